@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <hipkiln/error.hpp>
 
-#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
@@ -16,11 +16,13 @@ namespace hipkiln::device {
 namespace {
 
 // dlopen takes an equal path to mean the same library, even if the descriptor has since been reused. So this
-// spells a number that is new each time, in steps that lead nowhere.
+// spells the file's inode, in steps that lead nowhere. A counter would repeat in a second copy of hipkiln.
 std::string fresh_path_to(int descriptor) {
-  static std::atomic<std::uint64_t> loads = 0;
+  struct stat file = {};
+  if (fstat(descriptor, &file) != 0)
+    throw DeviceError(fmt::format("can't load a kernel: {}", std::strerror(errno)));
   std::string path = "/proc/self/fd/";
-  for (std::uint64_t bits = ++loads; bits != 0; bits /= 2) path += bits % 2 == 0 ? "./" : ".//";
+  for (ino_t bits = file.st_ino; bits != 0; bits /= 2) path += bits % 2 == 0 ? "./" : ".//";
   return path + std::to_string(descriptor);
 }
 
