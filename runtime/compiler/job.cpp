@@ -12,6 +12,14 @@ using Options = std::vector<std::string>;
 
 bool is_for_host(Backend backend) { return backend == Backend::cpu || backend == Backend::sim; }
 
+// The cpu templates spell out their vectors and loops, and need few of -O3's passes. These take a sixth of
+// the time, and the kernels of bench/workloads run as fast.
+constexpr const char* cpu_passes =
+    "--passes=lower-expect,sroa,early-cse,simplifycfg,loop(loop-rotate,loop-unroll-full),sroa,early-cse<"
+    "memssa>,"
+    "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm,loop-rotate,licm,simple-loop-unswitch),"
+    "loop(indvars,loop-deletion),gvn,dse,instcombine<no-verify-fixpoint>,adce,simplifycfg";
+
 Options clang_options(Backend backend, const std::string& instruction_set) {
   Options options{"-std=c++17",
                   "-march=" + instruction_set,
@@ -23,8 +31,10 @@ Options clang_options(Backend backend, const std::string& instruction_set) {
                   "-fno-rtti",
                   "-fno-threadsafe-statics",
                   "-nostdinc"};
-  // The cpu templates spell out their vectors. Looking for more costs time, and finds slow gathers.
-  if (backend == Backend::cpu) options.insert(options.end(), {"-fno-vectorize", "-fno-slp-vectorize"});
+  // Lifetime markers only give the passes more to do, and nobody reads the warnings of a kernel that
+  // compiles.
+  if (backend == Backend::cpu)
+    options.insert(options.end(), {cpu_passes, "-Xclang", "-disable-lifetime-markers", "-w"});
   // As on a GPU, a product may be fused into an addition in another statement.
   if (backend == Backend::sim) options.emplace_back("-ffp-contract=fast");
   // Otherwise even explicit 64-byte vectors are split in two.

@@ -11,15 +11,28 @@
 
 namespace hk {
 
-// Storage types are their bits, and a lane of `bool` is 0 or -1.
+// Storage types are their bits, and a lane of `bool` is 0 or -1. These are structs because Clang works out a
+// struct once, and an alias at every use.
 template <class T>
-using Lane = Choose<is_half<T>, u16, Choose<is_same<T, bool8>, u8, Choose<is_same<T, bool>, i32, T>>>;
+struct LaneFor {
+  using Type = Choose<is_half<T>, u16, Choose<is_same<T, bool8>, u8, Choose<is_same<T, bool>, i32, T>>>;
+};
+template <class T>
+using Lane = typename LaneFor<T>::Type;
 
 template <class T, int n>
-using Pack [[gnu::vector_size(n * sizeof(Lane<T>))]] = Lane<T>;
+struct PackFor {
+  using Type [[gnu::vector_size(n * sizeof(Lane<T>))]] = Lane<T>;
+};
+template <class T, int n>
+using Pack = typename PackFor<T, n>::Type;
 
 template <class V>
-using LaneOf = __remove_cvref(decltype(V{}[0]));
+struct LaneIn {
+  using Type = __remove_cvref(decltype(V{}[0]));
+};
+template <class V>
+using LaneOf = typename LaneIn<V>::Type;
 template <class V>
 constexpr int lanes_in = sizeof(V) / sizeof(LaneOf<V>);
 

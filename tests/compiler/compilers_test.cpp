@@ -55,6 +55,29 @@ TEST_CASE_FIXTURE(Site, "Clang compiles code that runs, for cpu and for sim, in 
   CHECK(read_file("/proc/self/maps").find("libclang-cpp") == std::string::npos);
 }
 
+TEST_CASE_FIXTURE(Site, "Clang reuses what precedes `#pragma hdrstop` only for the same text and options") {
+  KernelStore store(options);
+  const auto request = [](const std::string& preamble, const std::string& value, int base) {
+    return Request{
+        .backend = Backend::cpu,
+        .name = "answer",
+        .source = preamble + "\n#pragma hdrstop\nextern \"C\" int answer(float) { return " + value + "; }",
+        .options = {"-DBASE=" + std::to_string(base)}};
+  };
+  const std::string plus_one = "template <int n> int of() { return BASE + n + 1; }";
+  CHECK(answer_of(store.get(request(plus_one, "of<10>()", 100))) == 111);
+  CHECK(answer_of(store.get(request(plus_one, "of<20>()", 100))) == 121);
+  CHECK(answer_of(store.get(request(plus_one, "of<20>()", 200))) == 221);
+  CHECK(answer_of(store.get(
+            request("template <int n> int of() { return BASE + n + 2; }", "of<20>()", 200))) == 222);
+  CHECK_MENTIONS(message_of<CompileError>([&] { store.get(request("int x = not_before;", "x", 200)); }),
+                 "not_before");
+  CHECK_MENTIONS(message_of<CompileError>([&] { store.get(request(plus_one, "not_after", 200)); }),
+                 "not_after");
+  CHECK(answer_of(store.get(request(plus_one, "of<30>()", 200))) == 231);
+  CHECK(store.counters().workers_started == 1);
+}
+
 TEST_CASE_FIXTURE(Site, "the installed hipRTC compiles for gfx90a and gfx1030") {
   options.hiprtc_library.clear();
   KernelStore store(options);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "generator/emit/functors.hpp"
 #include "generator/emit/pack_functors.hpp"
@@ -14,7 +13,11 @@
 namespace hipkiln::plan::cpu {
 namespace {
 
-constexpr std::string_view kernel_pattern = R"(#include "cpu/{file}.hip"
+// Every kernel starts with all the skeletons, which a worker then parses only once.
+constexpr std::string_view kernel_pattern = R"(#include "cpu/columns.hip"
+#include "cpu/rows.hip"
+#include "cpu/tiles.hip"
+#pragma hdrstop
 
 namespace hk {{
 
@@ -215,14 +218,12 @@ Kernel make_kernel(const Draft& draft, const Body& body, const Nest& nest, const
 
   const Geometry geometry = geometry_of(draft, nest, routes);
   write_arguments(kernel, body, nest.operands, geometry, max_argument_bytes);
-  std::string file(draft.skeleton);
-  file.front() = static_cast<char>(std::tolower(file.front()));
   const std::string loops = body.program().specialize == Specialize::exact
                                 ? fmt::format("static constexpr hk::Loops<hk::Config> loops = {{{}}}",
                                               fmt::join(geometry.values(64), ", "))
                                 : "const auto& loops = launch->geometry";
   kernel.definition = fmt::format(
-      kernel_pattern, fmt::arg("file", file), fmt::arg("op", emit::pack_op_text(body, nest)),
+      kernel_pattern, fmt::arg("op", emit::pack_op_text(body, nest)),
       fmt::arg("operands", operands_text(draft, nest, routes)), fmt::arg("lanes", draft.lanes),
       fmt::arg("ragged", draft.run.extent % draft.lanes != 0), fmt::arg("row_rank", draft.rows.size()),
       fmt::arg("item_rank", draft.items.size()), fmt::arg("split", draft.parts > 1),

@@ -23,7 +23,7 @@ struct Staging {
 
 struct Draft {
   std::string_view strategy;
-  std::string_view skeleton;  // The struct in templates/cpu, whose file has its name in lower case.
+  std::string_view skeleton;  // The struct in templates/cpu.
 
   // The axes, innermost first. Lanes lie along `run`; `rows` and `items` may be empty.
   Axis run;

@@ -1,17 +1,23 @@
 // The worker that compiles and links shared objects for this machine, with Clang's and LLD's libraries.
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/PrecompiledPreamble.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Frontend/Utils.h>
 #include <clang/Lex/PreprocessorOptions.h>
 #include <dlfcn.h>
 #include <link.h>
 #include <lld/Common/Driver.h>
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Support/TargetSelect.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <stdexcept>
 
+#include "runtime/compiler/workers/passes.hpp"
 #include "runtime/compiler/workers/serve.hpp"
 
 LLD_HAS_DRIVER(elf)
@@ -20,13 +26,48 @@ namespace hipkiln::compiler {
 namespace {
 
 constexpr const char* source_name = "kernel.cpp";
+constexpr std::string_view passes_option = "--passes=";
 
 std::vector<const char*> joined(std::vector<const char*> arguments, const std::vector<std::string>& more) {
   for (const std::string& argument : more) arguments.push_back(argument.c_str());
   return arguments;
 }
 
-void compile(const CompileJob& job, const std::string& object) {
+// Removes our own option, which Clang doesn't know.
+std::optional<std::string> take_passes(std::vector<std::string>& options) {
+  const auto found = std::ranges::find_if(
+      options, [](const std::string& option) { return option.starts_with(passes_option); });
+  if (found == options.end()) return {};
+  std::string passes = found->substr(passes_option.size());
+  options.erase(found);
+  return passes;
+}
+
+// What comes before `#pragma hdrstop`, parsed once for all the jobs that start with it. Null if there is no
+// such line, or on an error.
+const clang::PrecompiledPreamble* preamble_of(const CompileJob& job,
+                                              const clang::CompilerInvocation& invocation,
+                                              const clang::CreateInvocationOptions& driver) {
+  static std::optional<clang::PrecompiledPreamble> preamble;
+  static std::vector<std::string> options;
+  const std::size_t end = job.source.find("\n#pragma hdrstop\n");
+  if (end == std::string::npos) return nullptr;
+  const llvm::StringRef text(job.source.data(), end + 1);
+  if (!preamble || preamble->getContents() != text || options != job.options) {
+    clang::PreambleCallbacks none;
+    auto built = clang::PrecompiledPreamble::Build(
+        invocation, llvm::MemoryBuffer::getMemBuffer(job.source, source_name).get(),
+        {static_cast<unsigned>(text.size()), /*PreambleEndsAtStartOfLine=*/true}, *driver.Diags, driver.VFS,
+        std::make_shared<clang::PCHContainerOperations>(), /*StoreInMemory=*/true, "", none);
+    if (!built || driver.Diags->hasErrorOccurred()) return nullptr;
+    preamble = std::move(*built);
+    options = job.options;
+  }
+  return &*preamble;
+}
+
+void compile(CompileJob job, const std::string& object) {
+  const std::optional<std::string> passes = take_passes(job.options);
   std::string log;
   llvm::raw_string_ostream log_stream(log);
   const auto diagnostic_options = llvm::makeIntrusiveRefCnt<clang::DiagnosticOptions>();
@@ -41,19 +82,35 @@ void compile(const CompileJob& job, const std::string& object) {
       clang::createInvocation(joined({"clang++", source_name}, job.options), driver);
   if (!invocation || driver.Diags->hasErrorOccurred()) throw std::runtime_error(log);
 
-  invocation->getPreprocessorOpts().addRemappedFile(
-      source_name, llvm::MemoryBuffer::getMemBuffer(job.source, source_name).release());
   invocation->getFrontendOpts().OutputFile = object;
+  invocation->getCodeGenOpts().DisableLLVMPasses = passes.has_value();
   // The driver assumes a process that ends after one file.
   invocation->getFrontendOpts().DisableFree = false;
   invocation->getCodeGenOpts().DisableFree = false;
 
+  const clang::PrecompiledPreamble* preamble = preamble_of(job, *invocation, driver);
+  if (driver.Diags->hasErrorOccurred()) throw std::runtime_error(log);
+  llvm::MemoryBuffer* source = llvm::MemoryBuffer::getMemBuffer(job.source, source_name).release();
+  if (preamble != nullptr) {
+    preamble->AddImplicitPreamble(*invocation, driver.VFS, source);
+  } else {
+    invocation->getPreprocessorOpts().addRemappedFile(source_name, source);
+  }
+
+  llvm::LLVMContext context;
   clang::CompilerInstance compiler;
   compiler.setInvocation(std::move(invocation));
   compiler.createDiagnostics(&printer, false);
+  compiler.createFileManager(driver.VFS);
   compiler.setVerboseOutputStream(log_stream);
-  clang::EmitObjAction action;
-  if (!compiler.ExecuteAction(action)) throw std::runtime_error(log);
+  if (passes) {
+    clang::EmitLLVMOnlyAction action(&context);
+    if (!compiler.ExecuteAction(action)) throw std::runtime_error(log);
+    write_object(*action.takeModule(), *passes, object);
+  } else {
+    clang::EmitObjAction action(&context);
+    if (!compiler.ExecuteAction(action)) throw std::runtime_error(log);
+  }
 }
 
 // What a kernel may call. The loader knows where they are, so no development package is needed.
