@@ -1,4 +1,5 @@
-// Elementary functions on packs: glibc's vector library on x86-64, and its scalar functions elsewhere.
+// Elementary functions on packs: glibc's vector library on x86-64, and its scalar functions elsewhere. The
+// f32 logarithms are computed in line.
 #pragma once
 #include "cpu/arithmetic.hip"
 
@@ -82,25 +83,82 @@ HK_FN V exp(V x) {
   return x < vanishes_below ? V{} : power;
 }
 
+// The power of two that brings a positive f32 to between sqrt(1/2) and sqrt(2).
+template <class V>
+struct Scaling {
+  using Bits = Pack<i32, lanes_in<V>>;
+  static constexpr i32 exponent_unit = 1 << 23;
+  static constexpr i32 root_of_two = 0x3fb504f3;
+  Bits exponent;  // Where an f32 has its own, so that adding it multiplies by the power.
+
+  explicit HK_FN Scaling(V x) : exponent((root_of_two - Bits(x)) & -exponent_unit) {}
+  HK_FN V of(V x) const { return V(Bits(x) + exponent); }
+
+  // The logarithm of what is scaled to 1 + f. The polynomial is a minimax fit, with a relative error of
+  // 3.1e-8. Its terms go in pairs, which halves the critical path.
+  HK_FN V log(V f) const {
+    const V square = f * f;
+    V p = 0.08739515f * f - 0.1431002f;
+    p = p * square + (0.14917178f * f - 0.16570067f);
+    p = p * square + (0.19962133f * f - 0.25001782f);
+    p = p * square + (0.33333948f * f - 0.4999999f);
+    // An exponent of 0 adds -0, which keeps the sign of a zero.
+    return cast<f32>(exponent) * (-0.6931471805599453f / exponent_unit) + (p * square + f);
+  }
+};
+
+// Whether all the lanes are positive, normal and finite.
+template <class V>
+HK_FN bool are_ordinary(V x) {
+  using Bits = Choose<sizeof(LaneOf<V>) == 4, u32, u64>;
+  constexpr Bits least_normal = sizeof(Bits) == 4 ? 0x00800000 : 0x0010000000000000;
+  constexpr Bits infinity = sizeof(Bits) == 4 ? 0x7f800000 : 0x7ff0000000000000;
+  return all(Pack<Bits, lanes_in<V>>(x) - least_normal < infinity - least_normal);
+}
+
+// `usual` where x is positive and finite, and elsewhere the logarithm of x.
+template <class V>
+HK_FN V with_special_logs(V x, V usual) {
+  using T = LaneOf<V>;
+  const V special = x == 0 ? splat<V>(lowest<T>()) : splat<V>(__builtin_nanf(""));
+  return x > 0 ? (x < highest<T>() ? usual : x) : special;
+}
+
+template <class V>
+HK_FN V log_of_normal(V x) {
+  if constexpr (sizeof(LaneOf<V>) == 4) {
+    const Scaling<V> scaling(x);
+    return scaling.log(scaling.of(x) - 1);
+  } else {
+    return call<Log>(x);
+  }
+}
+
 template <class V>
 HK_FN V log(V x) {
   using T = LaneOf<V>;
   constexpr T least_normal = sizeof(T) == 4 ? 0x1p-126 : 0x1p-1022;
-  if (__builtin_expect(all(x >= least_normal), true)) return call<Log>(x);
+  if (__builtin_expect(are_ordinary(x), true)) return log_of_normal(x);
   constexpr T scale = 0x1p54;
   constexpr T log_of_scale = 37.429947750237046;
   const V normal = x >= least_normal ? x : x > 0 ? x * scale : splat<V>(1);
-  const V special = x == 0 ? splat<V>(lowest<T>()) : splat<V>(__builtin_nanf(""));
-  return x > 0 ? call<Log>(normal) - (x >= least_normal ? V{} : splat<V>(log_of_scale)) : special;
+  return with_special_logs(x, log_of_normal(normal) - (x >= least_normal ? V{} : splat<V>(log_of_scale)));
 }
 
-// The logarithm of the rounded sum, corrected to first order for that rounding.
 template <class V>
 HK_FN V log1p(V x) {
   const V sum = 1 + x;
-  const V correction = (x - (sum - 1)) / sum;
-  const V result = log(sum) + (correction == correction ? correction : V{});
-  return sum == 1 ? x : result;
+  if constexpr (sizeof(LaneOf<V>) == 4) {
+    // Only the power comes from the rounded sum. The least powers are subnormal, but four times them is not.
+    const Scaling<V> scaling(sum);
+    const V result = scaling.log(scaling.of(x) - (1 - 0.25f * scaling.of(splat<V>(4))));
+    return __builtin_expect(are_ordinary(sum), true) ? result : with_special_logs(sum, result);
+  } else {
+    // The logarithm of the rounded sum, corrected to first order for that rounding.
+    const V correction = (x - (sum - 1)) / sum;
+    const V result = log(sum) + (correction == correction ? correction : V{});
+    return sum == 1 ? x : result;
+  }
 }
 
 }  // namespace hk
