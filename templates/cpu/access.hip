@@ -16,6 +16,7 @@ enum class Streaming {
   none,
   lines,    // Those of packs that turn out to be whole lines.
   stretch,  // All: they follow one another, and are aligned to 16 bytes.
+  inner,    // All but those at the ends of a row, whose packs are shifted to start on lines.
 };
 
 struct Operand {
@@ -25,6 +26,7 @@ struct Operand {
   bool written;
   Streaming streaming;
   int prefetched_pages;  // How many at a time; 0 for no prefetches.
+  bool fetches_ends;     // Each row's last line is prefetched too.
 };
 
 // An address in each operand. Here and below, what is done for each operand is a fold and not a loop, since
@@ -113,6 +115,19 @@ HK_FN void stream_from(int first_byte, u8* address, V v) {
     stream<16>(address + at, read<Pack<f32, 4>>(reinterpret_cast<const u8*>(&v) + at));
 }
 
+// Bytes `first` to `end` of a pack that would lie at `address`. No other line is touched: it may be streamed.
+template <class V>
+HK_FN void write_part(u8* address, V v, int first, int end) {
+  const u8* bytes = reinterpret_cast<const u8*>(&v);
+  if constexpr (sizeof v > line_bytes) {
+    if (end - first >= line_bytes && u64(address + first) % line_bytes == 0) {
+      stream<register_bytes>(address + first, read<Pack<u8, line_bytes>>(bytes + first));
+      first += line_bytes;
+    }
+  }
+  __builtin_memcpy(address + first, bytes + first, end - first);
+}
+
 // Makes the stores that bypassed the cache visible to other threads.
 template <class Config>
 HK_FN void finish_streaming() {
@@ -124,6 +139,12 @@ HK_FN void finish_streaming() {
 // The lanes before `first` repeat columns of the pack before, but have totals of their own.
 struct Repeating : EveryLane {
   int first = 0;
+};
+
+// Only these lanes are stored.
+struct LanesBetween {
+  int first;
+  int end;
 };
 
 template <class Config, int n, class Counted = EveryLane>
@@ -188,7 +209,11 @@ struct Io {
         v = LanesFrom{counted.first}.only(v, load<k, T>());
       }
     }
-    if constexpr (n == 1 || operand.access == Access::strided) {
+    if constexpr (is_same<Counted, LanesBetween>) {
+      write_part(address, v, counted.first * sizeof(T), counted.end * sizeof(T));
+    } else if constexpr (operand.streaming == Streaming::inner) {
+      stream<register_bytes>(address, v);
+    } else if constexpr (n == 1 || operand.access == Access::strided) {
       HK_UNROLL
       for (int i = 0; i < n; ++i) write(address + i * shared.stride[k], v[i]);
     } else if constexpr (operand.step == -1) {

@@ -13,9 +13,64 @@ struct Rows : Task<Op, Config> {
   using Step = typename Op::template Step<s>;
   static constexpr int n = Config::lanes;
 
+  // A row may reach into one more line than its packs start in.
+  template <int k>
+  HK_FN void prefetch_row_end(const u8* row, i64 length) const {
+    if constexpr (Config::operand[k].fetches_ends) prefetch(row + length * Config::operand[k].bytes - 1);
+  }
+
+  template <int... k>
+  HK_FN void prefetch_row_ends(const At& at, i64 length, const i64* ahead, Indices<int, k...>) const {
+    (prefetch_row_end<k>(at.of[k] + ahead[k], length), ...);
+  }
+
+  // A row of the last sweep, whose one output is streamed wherever it fills a line.
+  template <int s>
+  HK_FN void run_by_lines(const At& at, i64 length, const i64* ahead, Kept& kept) const {
+    constexpr int k = Config::shifted_for;
+    constexpr int bytes = Config::operand[k].bytes;
+    constexpr int unit = n * bytes > line_bytes ? n : line_bytes / bytes;
+    const i64 head = smaller<i64>(-u64(at.of[k]) % line_bytes / bytes, length);
+    const i64 tail = head + ((length - head) & -unit);
+    if constexpr (Config::operand[k].prefetched_pages > 0) {
+      const u8* later = at.of[k] + ahead[k];
+      if (u64(later) % line_bytes != 0) prefetch(later);
+      if (u64(later + length * bytes) % line_bytes != 0) prefetch(later + length * bytes);
+    }
+    const NoTotals none;
+    HK_NO_UNROLL
+    for (i64 i = 0; i < length;) {
+      if (i == head && i < tail) {
+        HK_NO_UNROLL
+        for (; i < tail; i += n) {
+          const Io<Config, n> io{this->lanes, at.moved(this->lanes.stride, i), {}, ahead};
+          Step<s>::run(io, this->arguments, kept, none);
+        }
+      } else {
+        const i64 start = smaller(i, length - n);
+        const i64 end = smaller(i + n, i < head ? head : length);
+        const Io<Config, n, LanesBetween> io{
+            this->lanes, at.moved(this->lanes.stride, start), {int(i - start), int(end - start)}, ahead};
+        Step<s>::run(io, this->arguments, kept, none);
+        i = end;
+      }
+    }
+  }
+
+  template <int s, class Totals>
+  HK_FN void run_row(const At& at, i64 length, const i64* ahead, Kept& kept, Totals& totals,
+                     int& added) const {
+    if constexpr (Config::shifted_for >= 0 && s + 2 == Op::steps) {
+      run_by_lines<s>(at, length, ahead, kept);
+    } else {
+      run_by_packs<s>(at, length, ahead, kept, totals, added);
+    }
+    prefetch_row_ends(at, length, ahead, UpTo<Config::operands>{});
+  }
+
   // Step s over `length` elements, which are n or more. `added` counts the packs since the totals settled.
   template <int s, class Totals>
-  HK_FN void run_row(At at, i64 length, const i64* ahead, Kept& kept, Totals& totals, int& added) const {
+  HK_FN void run_by_packs(At at, i64 length, const i64* ahead, Kept& kept, Totals& totals, int& added) const {
     constexpr bool reduces = !is_same<Totals, NoTotals>;
     constexpr bool in_batches = reduces && !Config::one_batch;
 

@@ -30,6 +30,23 @@ struct Tiles : Rows<Op, Config> {
     return {this->scratch + Config::staging[k].place * room, pitch * Config::operand[k].bytes + line_bytes};
   }
 
+  // Some columns of the tile that input k has at `later`. They are fetched between the stores of the present
+  // tile, since a core that reads and writes by turns moves a fifth less.
+  template <int k>
+  HK_FN void prefetch_columns(const u8* later, Span columns) const {
+    constexpr Staging how = Config::staging[k];
+    if constexpr (how.place >= 0 && how.prefetched && how.few == 0 && !Config::operand[k].written) {
+      HK_NO_UNROLL
+      for (i64 column = columns.first; column < smaller(columns.end, this->run.size()); ++column) {
+        const u64 start = u64(later + column * this->loops.stride[k]);
+        const u64 end = start + this->rows.size() * Config::operand[k].bytes;
+        HK_NO_UNROLL
+        for (u64 line = start & -line_bytes; line < end; line += line_bytes)
+          prefetch(reinterpret_cast<const u8*>(line));
+      }
+    }
+  }
+
   template <int k, bool outwards>
   HK_FN void move(const At& corner, i64 ahead) const {
     constexpr Staging how = Config::staging[k];
@@ -44,11 +61,11 @@ struct Tiles : Rows<Op, Config> {
         transpose_few<Bits, how.few, how.side, how.groups, outwards>(memory.start, staged<k>(),
                                                                      this->run.size(), touch);
       } else if constexpr (outwards) {
-        transpose<Bits, how.side, how.groups, true>(staged<k>(), memory, this->rows.size(), this->run.size(),
-                                                    touch);
+        transpose<Bits, how.side, how.groups>(staged<k>(), memory, this->rows.size(), this->run.size(),
+                                              touch);
       } else {
-        transpose<Bits, how.side, how.groups, false>(memory, staged<k>(), this->run.size(), this->rows.size(),
-                                                     touch);
+        transpose<Bits, how.side, how.groups>(memory, staged<k>(), this->run.size(), this->rows.size(),
+                                              [](const u8*) HK_INLINED {});
       }
     }
   }
@@ -56,15 +73,6 @@ struct Tiles : Rows<Op, Config> {
   HK_FN At corner_of(const Share& share, i64 item) const {
     const At start = this->origin.moved(this->loops.stride, share.run.first);
     return this->loops.items.locate(this->loops.rows.locate(start, share.rows.first), item);
-  }
-
-  // A row that doesn't start on a line reaches into one more than its packs start in.
-  template <int k>
-  HK_FN void prefetch_row_end(const u8* row) const {
-    constexpr Operand operand = Config::operand[k];
-    if constexpr (operand.prefetched_pages > 0 && operand.step == 1) {
-      if (u64(row) % line_bytes != 0) prefetch(row + this->run.size() * operand.bytes - 1);
-    }
   }
 
   // Each access prefetches the same place in the tile at `later`: the hardware can't foresee rows so far
@@ -76,14 +84,15 @@ struct Tiles : Rows<Op, Config> {
     At at{{(Config::staging[k].place >= 0 ? staged<k>().start : corner.of[k])...}};
     const i64 pitch[] = {
         (Config::staging[k].place >= 0 ? staged<k>().pitch : this->loops.rows.axes.axis[0].stride[k])...};
+    const i64 columns_a_row = u32(this->run.size() + this->rows.size() - 1) / u32(this->rows.size());
     HK_NO_UNROLL
     for (i64 row = 0; row < this->rows.size(); ++row, at = at.moved(pitch, 1)) {
       typename Op::template Kept<1> kept;
       NoTotals none;
       int added = 0;
+      (prefetch_columns<k>(later.of[k], {row * columns_a_row, (row + 1) * columns_a_row}), ...);
       Op::template Step<0>::run(Io<Config, 1>{this->lanes, at}, this->arguments, kept, none);
       this->template run_row<1>(at, this->run.size(), ahead, kept, none, added);
-      (prefetch_row_end<k>(at.of[k] + ahead[k]), ...);
     }
     (move<k, true>(corner, ahead[k]), ...);
   }

@@ -51,15 +51,11 @@ HK_FN void transpose_squares(Matrix from, Matrix to) {
 }
 
 // `from` has at least `side` rows and side * most_groups columns. Squares at the edges overlap their
-// neighbours. Calls touch(address) for each line of `from`, or with `touches_to` of `to`, as it gets there.
-template <class Bits, int side, int most_groups, bool touches_to, class Touch>
+// neighbours. Calls touch(address) for each line of `to` as it gets there.
+template <class Bits, int side, int most_groups, class Touch>
 HK_FN void transpose(Matrix from, Matrix to, i64 rows, i64 columns, Touch touch) {
   constexpr int width = side * smaller<int>(most_groups, register_bytes / 16);
   constexpr int line = line_bytes / sizeof(Bits);
-  const auto touch_column = [&](const u8* top, i64 pitch, int count) HK_INLINED {
-    HK_UNROLL
-    for (int r = 0; r < count; ++r) touch(top + r * pitch);
-  };
   HK_NO_UNROLL
   for (i64 wanted_row = 0; wanted_row < rows; wanted_row += side) {
     const i64 row = smaller(wanted_row, rows - side);
@@ -68,15 +64,11 @@ HK_FN void transpose(Matrix from, Matrix to, i64 rows, i64 columns, Touch touch)
       const i64 column = smaller(wanted, columns - width);
       const Matrix source{from.at<Bits>(row, column), from.pitch};
       const Matrix target{to.at<Bits>(column, row), to.pitch};
-      if constexpr (touches_to) {
-        if (wanted_row % line == 0 || wanted_row + side >= rows) touch_column(target.start, to.pitch, width);
-      } else if (width >= line || wanted % line == 0) {
-        touch_column(source.start, from.pitch, side);
+      if (wanted_row % line == 0 || wanted_row + side >= rows) {
+        HK_UNROLL
+        for (int r = 0; r < width; ++r) touch(target.at<Bits>(r, 0));
       }
       transpose_squares<Bits, side, width / side>(source, target);
-    }
-    if (!touches_to && (u64(from.start) | from.pitch) % line_bytes != 0) {
-      touch_column(from.at<Bits>(row, columns - 1), from.pitch, side);
     }
   }
 }

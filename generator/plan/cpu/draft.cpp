@@ -83,16 +83,16 @@ Geometry geometry_of(const Draft& draft, const Nest& nest, const Routes& routes)
 }
 
 std::string operands_text(const Draft& draft, const Nest& nest, const Routes& routes) {
-  constexpr std::array streaming_names{"none", "lines", "stretch"};
+  constexpr std::array streaming_names{"none", "lines", "stretch", "inner"};
   std::string text;
   for (std::size_t k = 0; k < routes.size(); ++k) {
     const Operand& operand = nest.operands[k];
     const Route& route = routes[k];
     const char* access = operand.is_position ? "position" : route.step ? "stepped" : "strided";
-    text += fmt::format("      {{{}, Access::{}, {}, {}, Streaming::{}, {}}},\n", operand.bytes(), access,
+    text += fmt::format("      {{{}, Access::{}, {}, {}, Streaming::{}, {}, {}}},\n", operand.bytes(), access,
                         route.step.value_or(0), operand.written,
                         streaming_names.at(static_cast<int>(route.streaming)),
-                        draft.is_staged(k) ? 0 : route.prefetched_pages);
+                        draft.is_staged(k) ? 0 : route.prefetched_pages, route.fetches_ends);
   }
   return text;
 }
@@ -111,7 +111,10 @@ std::string constants_text(const Draft& draft, const Routes& routes) {
                         routes[k].prefetched_pages > 0);
   }
   if (!text.empty()) text = fmt::format("  static constexpr Staging staging[operands] = {{{}}};\n", text);
-  return text + fmt::format("  static constexpr bool one_batch = {};\n", draft.one_batch);
+  const auto shifted = std::ranges::find(routes, Streaming::inner, &Route::streaming);
+  return text +
+         fmt::format("  static constexpr bool one_batch = {};\n  static constexpr int shifted_for = {};\n",
+                     draft.one_batch, shifted == routes.end() ? -1 : shifted - routes.begin());
 }
 
 bool is_library_call(const ir::Node& node) {

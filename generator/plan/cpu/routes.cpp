@@ -22,6 +22,8 @@ constexpr int least_unbroken_bytes = 512 * kib;
 constexpr int stream_alignment = 16;
 // The lines at the ends of a stretch may be streamed in part, which is slow.
 constexpr int least_stretch_bytes = kib;
+// A shorter row has too few whole lines to pay for its two ends.
+constexpr int least_shifted_bytes = 256;
 
 std::optional<int> step_of(const Operand& operand, std::int64_t stride, int lanes) {
   if (operand.is_position) return {};
@@ -102,30 +104,49 @@ bool gains_from_pages(const Draft& draft, const Body& body, const Operand& opera
          unbroken_elements(draft, k) * operand.bytes() >= least_unbroken_bytes;
 }
 
-// Streaming stores pay only where they fill whole lines, one after another.
-Streaming streaming_of(const Draft& draft, const Body& body, const Nest& nest, int k) {
-  const Operand& operand = nest.operands[k];
+// Whether every pack of operand k starts on a multiple of `stream_alignment`.
+bool has_aligned_packs(const Draft& draft, const Operand& operand, int k) {
   const auto is_aligned = [&](std::int64_t elements) {
     return elements * operand.bytes() % stream_alignment == 0;
   };
   const auto rows_are_aligned = [&](const Axis& axis) { return is_aligned(axis.strides[k]); };
+  return operand.alignment >= stream_alignment && is_aligned(operand.offset) &&
+         is_aligned(draft.run.extent) && std::ranges::all_of(draft.rows, rows_are_aligned) &&
+         std::ranges::all_of(draft.items, rows_are_aligned);
+}
+
+// Whether a row's packs may start wherever operand k has a line. With totals, their bits would then depend on
+// its address.
+bool can_shift_packs(const Draft& draft, const Body& body, const Operand& operand, int k) {
+  const Step& last = body.steps.end()[-2];
+  return draft.skeleton != "Columns" && last.totals.empty() && last.writes.size() == 1 &&
+         last.writes.front().operand == k && operand.sweeps == 1 && operand.alignment >= operand.bytes();
+}
+
+// Streaming stores pay only where they fill whole lines, one after another.
+Streaming streaming_of(const Draft& draft, const Body& body, const Nest& nest, int k) {
+  const Operand& operand = nest.operands[k];
   const auto reads_it = [&](const Operand& other) {
     return !other.written && !other.is_position && other.buffer == operand.buffer;
   };
-  const std::int64_t run_bytes = draft.run.extent * operand.bytes();
+  const int pack_bytes = draft.lanes * operand.bytes();
+  if (draft.run.strides[k] != 1 || body.has_conditional_write() || pack_bytes % stream_alignment != 0 ||
+      std::ranges::any_of(nest.operands, reads_it)) {
+    return Streaming::none;
+  }
+  const bool is_aligned = has_aligned_packs(draft, operand, k);
   const bool goes_row_by_row =
       draft.skeleton != "Columns" ||
       (draft.in_strips && (draft.rows_together == 1 || body.steps.end()[-2].totals.empty()));
-  if (draft.run.strides[k] != 1 || body.has_conditional_write() || operand.alignment < stream_alignment ||
-      !is_aligned(operand.offset) || !is_aligned(draft.lanes) || !is_aligned(draft.run.extent) ||
-      !std::ranges::all_of(draft.rows, rows_are_aligned) ||
-      !std::ranges::all_of(draft.items, rows_are_aligned) || std::ranges::any_of(nest.operands, reads_it)) {
-    return Streaming::none;
-  }
-  if (goes_row_by_row && stretch_of(draft, k) * operand.bytes() >= least_stretch_bytes)
+  if (is_aligned && goes_row_by_row && stretch_of(draft, k) * operand.bytes() >= least_stretch_bytes)
     return Streaming::stretch;
-  const bool packs_are_lines = draft.lanes * operand.bytes() % line_bytes == 0 && run_bytes % line_bytes == 0;
-  return packs_are_lines ? Streaming::lines : Streaming::none;
+  if (can_shift_packs(draft, body, operand, k) &&
+      std::min(draft.run.extent, draft.run_share) * operand.bytes() >= least_shifted_bytes) {
+    return Streaming::inner;
+  }
+  const bool packs_are_lines =
+      pack_bytes % line_bytes == 0 && draft.run.extent * operand.bytes() % line_bytes == 0;
+  return is_aligned && packs_are_lines ? Streaming::lines : Streaming::none;
 }
 
 }  // namespace
@@ -149,12 +170,15 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
       continue;
     if (route.step.value_or(0) == 0) continue;
     route.prefetched_pages = 1;
-    if (!draft.staging.empty()) continue;  // Tiles work out their own distances.
-    if (gains_from_pages(draft, body, operand, k) && pages > 1) {
+    const bool has_ends = route.step == 1 && route.streaming != Streaming::inner && !draft.is_staged(k);
+    if (!draft.staging.empty()) {
+      route.fetches_ends = has_ends;  // Tiles work out their own distances.
+    } else if (gains_from_pages(draft, body, operand, k) && pages > 1) {
       route.prefetched_pages = static_cast<int>(pages);
       route.first_ahead = pages * page_bytes + lead / 4;
     } else {
       plan_prefetch(route, draft, body, nest, k, lead);
+      route.fetches_ends = has_ends && unbroken_elements(draft, k) <= draft.run.extent;
     }
   }
   return routes;

@@ -9,13 +9,14 @@
 
 namespace hipkiln::plan::cpu {
 
-enum class Streaming : std::uint8_t { none, lines, stretch };
+enum class Streaming : std::uint8_t { none, lines, stretch, inner };
 
 struct Route {
   std::optional<int> step;  // Elements between lanes, where that is compiled in.
   Streaming streaming = Streaming::none;
 
   int prefetched_pages = 0;  // How many at a time; 0 for no prefetches.
+  bool fetches_ends = false;
   // How many bytes ahead the first sweep prefetches, and the later ones.
   std::int64_t first_ahead = 0;
   std::int64_t later_ahead = 0;

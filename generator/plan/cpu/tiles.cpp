@@ -68,8 +68,10 @@ Draft draft_tiles(const Body& body, const Nest& nest, std::ptrdiff_t row_axis, c
   const std::int64_t side = side_bytes / std::max(bytes, 2);
   draft.row_share = even_share(rows.extent, side, std::max<std::int64_t>(draft.least_rows, square_bytes));
   const std::int64_t height = std::min(draft.row_share, rows.extent);
-  const std::int64_t width =
-      std::max(side_bytes / bytes, thin_tile_bytes / height / std::max(1, staged_bytes));
+  // The lines that a row shares with the next tile can't be streamed, so there should be few of them.
+  const bool splits_lines = rows.strides[nest.primary] * bytes % line_bytes != 0;
+  const std::int64_t width = std::max(side_bytes * (splits_lines ? 2 : 1) / bytes,
+                                      thin_tile_bytes / height / std::max(1, staged_bytes));
   draft.run_share = even_share(draft.run.extent, width,
                                std::max<std::int64_t>({draft.least_run, draft.lanes, line_bytes / bytes}));
   const std::int64_t tile_points = height * std::min(draft.run_share, draft.run.extent);
