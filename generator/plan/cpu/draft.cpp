@@ -30,6 +30,7 @@ struct Config {{
   static constexpr bool ragged = {ragged};
   static constexpr int row_rank = {row_rank};
   static constexpr int item_rank = {item_rank};
+  static constexpr int column_rank = {column_rank};
   static constexpr bool split = {split};
   static constexpr bool streams = {streams};
 {constants}}};
@@ -76,6 +77,7 @@ Geometry geometry_of(const Draft& draft, const Nest& nest, const Routes& routes)
   geometry.add(in_bytes(draft.run.strides, nest));
   add_walk(draft.rows, draft.row_share, draft.row_groups());
   add_walk(draft.items, draft.item_share, divide_up(points_in(draft.items), draft.item_share));
+  add_walk(draft.columns, draft.run_share, draft.segments());
   for (const Route& route : routes) geometry.add(route.first_ahead);
   for (const Route& route : routes) geometry.add(route.later_ahead);
   geometry.add({draft.tiles_ahead, draft.parts, draft.merges ? 1 : 0});
@@ -132,6 +134,10 @@ std::int64_t Draft::segments() const {
 }
 
 std::int64_t Draft::row_groups() const { return shares_of(points_in(rows), row_share, least_rows); }
+
+bool Draft::segments_divide_by(std::int64_t elements) const {
+  return run.extent % elements == 0 && (segments() == 1 || run_share % elements == 0);
+}
 
 Axes real_axes(std::span<const Axis> axes) {
   Axes real;
@@ -225,14 +231,15 @@ Kernel make_kernel(const Draft& draft, const Body& body, const Nest& nest, const
                                 ? fmt::format("static constexpr hk::Loops<hk::Config> loops = {{{}}}",
                                               fmt::join(geometry.values(64), ", "))
                                 : "const auto& loops = launch->geometry";
-  kernel.definition = fmt::format(
-      kernel_pattern, fmt::arg("op", emit::pack_op_text(body, nest)),
-      fmt::arg("operands", operands_text(draft, nest, routes)), fmt::arg("lanes", draft.lanes),
-      fmt::arg("ragged", draft.run.extent % draft.lanes != 0), fmt::arg("row_rank", draft.rows.size()),
-      fmt::arg("item_rank", draft.items.size()), fmt::arg("split", draft.parts > 1),
-      fmt::arg("streams", streams), fmt::arg("constants", constants_text(draft, routes)),
-      fmt::arg("argument_bytes", kernel.arguments.size()), fmt::arg("name", kernel.name),
-      fmt::arg("loops", loops), fmt::arg("skeleton", draft.skeleton));
+  kernel.definition =
+      fmt::format(kernel_pattern, fmt::arg("op", emit::pack_op_text(body, nest)),
+                  fmt::arg("operands", operands_text(draft, nest, routes)), fmt::arg("lanes", draft.lanes),
+                  fmt::arg("ragged", !draft.segments_divide_by(draft.lanes)),
+                  fmt::arg("row_rank", draft.rows.size()), fmt::arg("item_rank", draft.items.size()),
+                  fmt::arg("column_rank", draft.columns.size()), fmt::arg("split", draft.parts > 1),
+                  fmt::arg("streams", streams), fmt::arg("constants", constants_text(draft, routes)),
+                  fmt::arg("argument_bytes", kernel.arguments.size()), fmt::arg("name", kernel.name),
+                  fmt::arg("loops", loops), fmt::arg("skeleton", draft.skeleton));
   return kernel;
 }
 

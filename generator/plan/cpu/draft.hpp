@@ -47,10 +47,13 @@ struct Draft {
   std::int64_t pack_scratch = 0;  // Bytes for each pack of a strip.
   std::int64_t scratch_bytes = 0;
   std::vector<Staging> staging = {};  // Tiles only.
+  Axes columns = {};                  // The axes that make up their run. Its strides are the first's.
   std::int64_t tiles_ahead = 1;
 
   [[nodiscard]] std::int64_t segments() const;
   [[nodiscard]] std::int64_t row_groups() const;
+  // Whether the length of every segment is a multiple of `elements`.
+  [[nodiscard]] bool segments_divide_by(std::int64_t elements) const;
   [[nodiscard]] bool is_staged(std::size_t operand) const {
     return !staging.empty() && staging[operand].place >= 0;
   }

@@ -152,7 +152,8 @@ Kernel plan_map(const Stage& stage, const Planning& planning) {
   const auto rows =
       std::ranges::find(nest.kept, row_stride, [&](const Axis& axis) { return axis.strides[nest.primary]; });
   Draft draft = draft_tiles(body, nest, rows - nest.kept.begin(), planning);
-  if (!is_short) order_for_locality(draft.items, nest, run.extent * nest.operands[nest.primary].bytes());
+  if (!is_short)
+    order_for_locality(draft.items, nest, draft.run.extent * nest.operands[nest.primary].bytes());
   return make_kernel(draft, body, nest, planning);
 }
 

@@ -111,7 +111,8 @@ bool has_aligned_packs(const Draft& draft, const Operand& operand, int k) {
   };
   const auto rows_are_aligned = [&](const Axis& axis) { return is_aligned(axis.strides[k]); };
   return operand.alignment >= stream_alignment && is_aligned(operand.offset) &&
-         is_aligned(draft.run.extent) && std::ranges::all_of(draft.rows, rows_are_aligned) &&
+         draft.segments_divide_by(stream_alignment / operand.bytes()) &&
+         std::ranges::all_of(draft.rows, rows_are_aligned) &&
          std::ranges::all_of(draft.items, rows_are_aligned);
 }
 
@@ -145,7 +146,7 @@ Streaming streaming_of(const Draft& draft, const Body& body, const Nest& nest, i
     return Streaming::inner;
   }
   const bool packs_are_lines =
-      pack_bytes % line_bytes == 0 && draft.run.extent * operand.bytes() % line_bytes == 0;
+      pack_bytes % line_bytes == 0 && draft.segments_divide_by(line_bytes / operand.bytes());
   return is_aligned && packs_are_lines ? Streaming::lines : Streaming::none;
 }
 
