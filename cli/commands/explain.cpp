@@ -77,7 +77,9 @@ void print_plan(const Planned& planned, const Usages& usages) {
                fmt::join(kernel.kept_extents, ", "), fmt::join(kernel.reduced_extents, ", "));
     fmt::print("    launch     grid {} x {}, block {}, {} shared bytes{}\n", kernel.grid_x, kernel.grid_y,
                kernel.block, kernel.shared_bytes,
-               kernel.cluster > 1 ? fmt::format(", clusters of {}", kernel.cluster) : "");
+               kernel.cluster > 1 ? fmt::format(", clusters of {}", kernel.cluster)
+               : kernel.group > 1 ? fmt::format(", cooperative in groups of {}", kernel.group)
+                                  : "");
     fmt::print("    access     vector width {}, up to {} bytes, {}-bit indices, {} bytes moved\n",
                kernel.vector_width, kernel.access_bytes, kernel.index_bits, kernel.bytes_moved);
     for (const auto& [key, value] : kernel.details) fmt::print("    {:<10} {}\n", key, value);
@@ -93,6 +95,7 @@ Json kernel_report(const plan::Kernel& kernel, const Usages& usages) {
                       {"grid", Dims{kernel.grid_x, kernel.grid_y}},
                       {"block", kernel.block},
                       {"cluster", kernel.cluster},
+                      {"group", kernel.group},
                       {"shared_bytes", kernel.shared_bytes},
                       {"vector_width", kernel.vector_width},
                       {"access_bytes", kernel.access_bytes},

@@ -43,6 +43,9 @@ struct Kernel {
   int shared_bytes = 0;
   // Consecutive blocks along x that run together. Where above 1 it is set at launch, not in the source.
   int cluster = 1;
+  // Consecutive blocks that wait for each other through the workspace. Where above 1, the launch is
+  // cooperative: all its blocks run together.
+  int group = 1;
   // The kernel waits for the one before it by itself, so it may be launched to overlap with that one's end.
   bool waits_for_previous = false;
 

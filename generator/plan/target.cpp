@@ -49,6 +49,7 @@ bool describe_nvidia(Target& target) {
   target.shared_bytes = (is_large_chip ? 227 : version == 80 ? 163 : version > 80 ? 99 : 48) * kib;
   target.cluster_blocks = is_large_chip ? 16 : 1;
   target.typical_units = version >= 90 ? 132 : 108;
+  target.cooperative_units = is_large_chip ? target.typical_units : 0;
   target.overlaps_launches = version >= 90;
   return true;
 }
@@ -62,6 +63,12 @@ bool Target::can_launch(std::int64_t grid_x, std::int64_t grid_y, int block, int
   constexpr std::int64_t most_threads = std::numeric_limits<std::uint32_t>::max();
   if (vendor == Vendor::amd) return grid_x <= most_threads / block && grid_y <= most_threads;
   return grid_x <= std::numeric_limits<std::int32_t>::max() && grid_y <= 65535;
+}
+
+std::int64_t Target::blocks_together(int block, int shared) const {
+  constexpr std::int64_t unit_threads = 2048;
+  const std::int64_t taken = round_up(shared + reserved_shared_bytes, 128);
+  return cooperative_units * std::min(unit_threads / block, (shared_bytes + reserved_shared_bytes) / taken);
 }
 
 Target parse_target(std::string_view name) {

@@ -27,6 +27,12 @@ std::optional<int> oversized_cluster(const plan::Schedule& schedule, const Kerne
   return std::nullopt;
 }
 
+bool grids_fit(const plan::Schedule& schedule, const Kernels& kernels) {
+  return std::ranges::equal(kernels, schedule.kernels, [](const auto& loaded, const plan::Kernel& kernel) {
+    return loaded->fits_grid(kernel);
+  });
+}
+
 int source_of(const TensorLayout& tensor, const Call::Description& call) {
   const auto given = std::ranges::find(call.given, tensor.name, &Call::Given::name);
   if (given == call.given.end()) return CallPlan::not_given;
@@ -71,6 +77,10 @@ Plan Engine::prepare(ir::Program program, const std::optional<plan::Tuning>& tun
     plan::Schedule schedule =
         tuning ? plan::make_schedule(program, target, *tuning) : stored_schedule(store_, program, target);
     Kernels kernels = kernels_.load(schedule, describe);
+    if (target.cooperative_units > 0 && !grids_fit(schedule, kernels)) {
+      target.cooperative_units = 0;
+      continue;
+    }
     const std::optional<int> too_many = oversized_cluster(schedule, kernels);
     if (!too_many) return assemble(std::move(program), std::move(schedule), std::move(kernels));
     if (*too_many > target.cluster_blocks)

@@ -37,6 +37,8 @@ class LoadedKernel {
   virtual void launch(const Launch& launch) const = 0;
   // Whether this device can keep all the blocks of one of `kernel`'s clusters running.
   [[nodiscard]] virtual bool fits_cluster(const plan::Kernel&) const { return true; }
+  // The same for all the blocks of a cooperative launch.
+  [[nodiscard]] virtual bool fits_grid(const plan::Kernel&) const { return true; }
 };
 
 // How the work that a caller queues on a stream is ordered against other callers' work on that handle.

@@ -170,16 +170,30 @@ HK_FN void start_copy(u8* shared, const u8* global) {
 #if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
   const u32 to = u32(__cvta_generic_to_shared(shared));
   if constexpr (bytes == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
     return;
   } else if constexpr (bytes >= 4) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(bytes));
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(bytes) : "memory");
     return;
   }
 #endif
   u32 word[(bytes + 3) / 4];
   read<Space::global, bytes>(global, word);
   write<Space::shared, bytes>(shared, word);
+}
+
+HK_FN void end_batch_of_copies() {
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all of this thread's batches but the last `pending`.
+template <int pending>
+HK_FN void await_copies_but() {
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
+#endif
 }
 
 HK_FN void finish_copies() {

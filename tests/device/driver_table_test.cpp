@@ -86,6 +86,9 @@ TEST_CASE("the table matches CUDA's header") {
   CHECK(capture_mode_relaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
   CHECK(stream_non_blocking == CU_STREAM_NON_BLOCKING);
   CHECK(stream_per_thread == reinterpret_cast<std::uintptr_t>(CU_STREAM_PER_THREAD));
+  CHECK(cuda::device_units == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  CHECK(cuda::device_launches_cooperatively == CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH);
+  CHECK(cuda::launch_cooperative == CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
   CHECK(cuda::device_major == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   CHECK(cuda::device_minor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   CHECK(cuda::device_shared_bytes == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);

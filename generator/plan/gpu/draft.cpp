@@ -62,15 +62,18 @@ std::string definition_of(const Kernel& kernel, const Draft& draft, const Body& 
   const std::string sizes = is_exact ? fmt::format("  constexpr hk::Skeleton::Geometry geometry = {{{}}};\n",
                                                    fmt::join(geometry.values(kernel.index_bits), ", "))
                                      : "";
+  const std::string bounds = draft.launch_bounds.empty()
+                                 ? std::to_string(std::max(draft.threads, usual_threads))
+                                 : draft.launch_bounds;
   return fmt::format(
       kernel_pattern, fmt::arg("wave", target.wave_size),
       fmt::arg("clusters", draft.has_cluster_code ? "#define HK_CLUSTERS\n" : ""), fmt::arg("file", file),
       fmt::arg("op", emit::op_text(body, nest)), fmt::arg("index_bits", kernel.index_bits),
       fmt::arg("operands", operands_text(nest, draft.pieces)), fmt::arg("vector", draft.pieces.width),
       fmt::arg("constants", constants), fmt::arg("skeleton", draft.skeleton),
-      fmt::arg("argument_bytes", kernel.arguments.size()),
-      fmt::arg("bound", std::max(draft.threads, usual_threads)), fmt::arg("name", kernel.name),
-      fmt::arg("geometry", sizes), fmt::arg("geometry_name", is_exact ? "geometry" : "launch.geometry"));
+      fmt::arg("argument_bytes", kernel.arguments.size()), fmt::arg("bound", bounds),
+      fmt::arg("name", kernel.name), fmt::arg("geometry", sizes),
+      fmt::arg("geometry_name", is_exact ? "geometry" : "launch.geometry"));
 }
 
 int widest_access(const Nest& nest, const Pieces& pieces) {
@@ -101,6 +104,7 @@ Kernel make_kernel(const Draft& draft, const Body& body, const Nest& nest, const
                 .block = draft.threads,
                 .shared_bytes = static_cast<int>(draft.shared_bytes),
                 .cluster = draft.cluster,
+                .group = draft.group,
                 .strategy = std::string(draft.strategy),
                 .kept_extents = extents_of(is_map ? joined(nest.kept, nest.reduced) : nest.kept),
                 .reduced_extents = is_map ? Dims{} : extents_of(nest.reduced),

@@ -29,6 +29,8 @@ struct Draft {
   std::int64_t shared_bytes = 0;
   int cluster = 1;
   bool has_cluster_code = false;
+  int group = 1;
+  std::string launch_bounds = {};  // If not just its threads.
   std::vector<std::pair<std::string, std::string>> details = {};
 
   template <class Value>

@@ -6,6 +6,7 @@
 #include "generator/plan/gpu/fold.hpp"
 #include "generator/plan/gpu/map_stage.hpp"
 #include "generator/plan/gpu/order.hpp"
+#include "generator/plan/gpu/ring.hpp"
 #include "generator/plan/gpu/sweep.hpp"
 
 namespace hipkiln::plan::gpu {
@@ -15,8 +16,7 @@ constexpr int most_expanded_terms = 4;
 constexpr int most_expanded_strides = 96;            // They are launch arguments.
 constexpr std::int64_t small_stage_bytes = 8 * mib;  // Below it, launches cost more than a poor shape.
 
-Shape shape_sweep(const Body& body, Nest& nest, const Planning& planning) {
-  const SweepOrder order = order_for_sweep(nest, planning);
+Shape shape_sweep(const Body& body, const Nest& nest, SweepOrder order, const Planning& planning) {
   return (order.columns ? shape_columns : shape_rows)(body, nest, order.is_crossed, planning);
 }
 
@@ -35,7 +35,8 @@ bool is_better_expanded(const Body& body, const Nest& nest, const Shape& shape, 
 bool is_worth_chaining(const Stage& stage, const Planning& planning) {
   const Body body = make_body(stage);
   Nest nest = make_nest(body);
-  const Shape shape = shape_sweep(body, nest, planning);
+  const SweepOrder order = order_for_sweep(nest, planning);
+  const Shape shape = shape_sweep(body, nest, order, planning);
   const std::int64_t units = planning.target.typical_units;
   const bool is_on_chip = shape.chip != Chip::unused && !shape.overflows();
   const bool is_small =
@@ -46,17 +47,20 @@ bool is_worth_chaining(const Stage& stage, const Planning& planning) {
   // Separate stages would pass their results through the workspace, beside the parts' totals.
   const bool has_large_results = points_in(nest.kept) * std::min(body.total_bytes(), 8) >
                                  std::max(mib / 4, nest.operands[nest.primary].footprint / 200);
-  return planning.switch_on("chain", is_small || has_large_results ||
-                                         is_better_expanded(body, nest, shape, planning) ||
-                                         (fills_the_chip && is_fast));
+  return planning.switch_on(
+      "chain", is_small || has_large_results || is_better_expanded(body, nest, shape, planning) ||
+                   (fills_the_chip && is_fast) || draft_ring(body, nest, order, planning));
 }
 
 std::vector<Kernel> plan_stage(const Stage& stage, Planning& planning) {
   if (stage.reduced == 0) return plan_map(stage, planning);
   const Body body = make_body(stage);
   Nest nest = make_nest(body);
-  const Shape shape = shape_sweep(body, nest, planning);
+  const SweepOrder order = order_for_sweep(nest, planning);
+  const Shape shape = shape_sweep(body, nest, order, planning);
   if (is_better_expanded(body, nest, shape, planning)) return plan_map(expand(stage), planning);
+  if (const auto ring = draft_ring(body, nest, order, planning))
+    return {ring_kernel(*ring, body, nest, planning)};
   const auto folded = shape.team.columns && planning.switch_on("fold", true)
                           ? fold_rows(body, nest, shape.pieces.width)
                           : std::nullopt;
@@ -72,6 +76,7 @@ std::vector<Kernel> plan_stage(const Stage& stage, Planning& planning) {
 void overlap_launches(std::vector<Kernel>& kernels, const Planning& planning) {
   if (!planning.target.overlaps_launches || !planning.switch_on("overlap", true)) return;
   for (std::size_t next = 1; next < kernels.size(); ++next) {
+    if (kernels[next - 1].group > 1 || kernels[next].group > 1) continue;
     kernels[next - 1].definition.insert(0, "#define HK_HAS_NEXT_KERNEL\n");
     kernels[next].definition.insert(0, "#define HK_HAS_PREVIOUS_KERNEL\n");
     kernels[next].waits_for_previous = true;
@@ -117,9 +122,9 @@ std::vector<Tuning> alternatives(const Schedule& schedule) {
 }
 
 std::vector<std::string_view> strategy_names() {
-  return {"map",        "peeled_map",   "scattered_map", "broadcast_map", "transpose",
-          "interleave", "rows",         "held_rows",     "streamed_rows", "split_rows",
-          "columns",    "held_columns", "split_columns", "tallied_rows",  "finish"};
+  return {"map",           "peeled_map",   "scattered_map", "broadcast_map", "transpose", "interleave",
+          "rows",          "held_rows",    "streamed_rows", "split_rows",    "columns",   "held_columns",
+          "split_columns", "tallied_rows", "ring_rows",     "ring_columns",  "finish"};
 }
 
 }  // namespace hipkiln::plan::gpu

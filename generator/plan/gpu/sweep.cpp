@@ -20,18 +20,9 @@ std::string_view strategy_of(const Shape& shape) {
   return columns ? "columns" : "rows";
 }
 
-// The parts' totals, as one more operand: its offset is the flat index over the kept axes.
-void add_workspace(Nest& nest, std::int64_t bytes, Planning& planning) {
-  nest.operands.push_back({.buffer = workspace_buffer,
-                           .dtype = DType::u8,
-                           .offset = planning.take_scratch(bytes),
-                           .footprint = bytes});
-  std::int64_t stride = 1;
-  for (Axis& axis : nest.kept) {
-    axis.strides.push_back(stride);
-    stride *= axis.extent;
-  }
-  for (Axis& axis : nest.reduced) axis.strides.push_back(0);
+void add_totals(Nest& nest, std::int64_t parts, const Body& body, Planning& planning) {
+  const std::int64_t bytes = parts * points_in(nest.kept) * body.total_bytes();
+  add_workspace(nest, planning.take_scratch(bytes), bytes);
 }
 
 Draft draft_sweep(const Shape& shape, const Body& body, const Nest& nest, const Target& target) {
@@ -126,8 +117,19 @@ std::int64_t bytes_read_again(const Shape& shape, const Nest& nest) {
 
 }  // namespace
 
+void add_workspace(Nest& nest, std::int64_t offset, std::int64_t bytes) {
+  nest.operands.push_back(
+      {.buffer = workspace_buffer, .dtype = DType::u8, .offset = offset, .footprint = bytes});
+  std::int64_t stride = 1;
+  for (Axis& axis : nest.kept) {
+    axis.strides.push_back(stride);
+    stride *= axis.extent;
+  }
+  for (Axis& axis : nest.reduced) axis.strides.push_back(0);
+}
+
 Kernel finishing_kernel(const Body& body, Nest nest, std::int64_t parts, Planning& planning) {
-  add_workspace(nest, parts * points_in(nest.kept) * body.total_bytes(), planning);
+  add_totals(nest, parts, body, planning);
   Kernel kernel = make_kernel(draft_finish(body, nest, parts, planning.target), body, nest, planning);
   kernel.bytes_moved = nest.operands.back().footprint;
   return kernel;
@@ -135,8 +137,7 @@ Kernel finishing_kernel(const Body& body, Nest nest, std::int64_t parts, Plannin
 
 std::vector<Kernel> sweep_kernels(const Shape& shape, const Body& body, Nest swept, const Nest& nest,
                                   Planning& planning) {
-  if (is_split(shape))
-    add_workspace(swept, shape.parts * points_in(swept.kept) * body.total_bytes(), planning);
+  if (is_split(shape)) add_totals(swept, shape.parts, body, planning);
   std::vector<Kernel> kernels{
       make_kernel(draft_sweep(shape, body, swept, planning.target), body, swept, planning)};
   kernels.front().bytes_moved += bytes_read_again(shape, swept);

@@ -41,6 +41,8 @@ Shape shape_columns(const Body& body, const Nest& nest, bool is_crossed, const P
 // One kernel, or two where the parts of an item don't run together. `swept` is `nest`, or its folding.
 std::vector<Kernel> sweep_kernels(const Shape& shape, const Body& body, Nest swept, const Nest& nest,
                                   Planning& planning);
+// Makes a stretch of the workspace the last operand. Its offset is the flat index over the kept axes.
+void add_workspace(Nest& nest, std::int64_t offset, std::int64_t bytes);
 // Merges the totals that `parts` blocks have left at the start of the stage's workspace.
 Kernel finishing_kernel(const Body& body, Nest nest, std::int64_t parts, Planning& planning);
 

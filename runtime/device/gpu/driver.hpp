@@ -21,12 +21,15 @@ inline constexpr std::size_t stream_per_thread = 2;
 
 namespace cuda {
 
+inline constexpr int device_units = 16;
 inline constexpr int device_major = 75;
 inline constexpr int device_minor = 76;
+inline constexpr int device_launches_cooperatively = 95;
 inline constexpr int device_shared_bytes = 97;
 inline constexpr int function_static_shared_bytes = 1;
 inline constexpr int function_dynamic_shared_bytes = 8;
 inline constexpr int function_allows_large_clusters = 14;
+inline constexpr int launch_cooperative = 2;
 inline constexpr int launch_cluster_size = 4;
 inline constexpr int launch_may_overlap = 6;
 
@@ -103,6 +106,7 @@ struct alignas(8) HipProperties {
   ENTRY(cuda_function_attribute, cuFuncGetAttribute, int(int*, int, Handle))                                  \
   ENTRY(cuda_set_function_attribute, cuFuncSetAttribute, int(Handle, int, int))                               \
   ENTRY(cuda_launch, cuLaunchKernelEx, int(const cuda::LaunchConfig*, Handle, void**, void**))                \
+  ENTRY(cuda_active_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, int(int*, Handle, int, std::size_t)) \
   ENTRY(cuda_active_clusters, cuOccupancyMaxActiveClusters, int(int*, Handle, const cuda::LaunchConfig*))
 // clang-format on
 

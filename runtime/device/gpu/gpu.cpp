@@ -133,6 +133,9 @@ std::unique_ptr<Device> open_gpu(plan::Vendor vendor, int ordinal) {
     if (driver.is_cuda) {
       target.shared_bytes =
           std::min(target.shared_bytes, cuda_attribute(driver, ordinal, cuda::device_shared_bytes));
+      const bool is_cooperative = cuda_attribute(driver, ordinal, cuda::device_launches_cooperatively) != 0;
+      target.cooperative_units = std::min(
+          target.cooperative_units, is_cooperative ? cuda_attribute(driver, ordinal, cuda::device_units) : 0);
     }
     return std::make_unique<GpuDevice>(std::move(info), std::move(target), Connection(driver, ordinal));
   } catch (const Error& error) {

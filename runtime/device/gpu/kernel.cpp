@@ -22,12 +22,13 @@ struct ExtendedLaunch {
       attributes[config.attribute_count++] = {cuda::launch_cluster_size,
                                               {static_cast<unsigned>(kernel.cluster), 1, 1}};
     }
+    if (kernel.group > 1) attributes[config.attribute_count++] = {cuda::launch_cooperative, {1}};
     if (may_overlap) attributes[config.attribute_count++] = {cuda::launch_may_overlap, {1}};
   }
   ExtendedLaunch(const ExtendedLaunch&) = delete;
   ExtendedLaunch& operator=(const ExtendedLaunch&) = delete;
 
-  std::array<cuda::LaunchAttribute, 2> attributes = {};
+  std::array<cuda::LaunchAttribute, 3> attributes = {};
   cuda::LaunchConfig config;
 };
 
@@ -38,7 +39,8 @@ class GpuKernel final : public LoadedKernel {
       : connection_(connection),
         driver_(connection.driver),
         code_(code.begin(), code.end()),
-        overlaps_launches_(target.overlaps_launches) {
+        overlaps_launches_(target.overlaps_launches),
+        cooperative_units_(target.cooperative_units) {
     const OutsideCapture guard(connection_);
     const std::string what = "loading kernel " + name;
     Handle module = nullptr;
@@ -66,7 +68,7 @@ class GpuKernel final : public LoadedKernel {
     void* parameters[] = {const_cast<std::byte*>(launch.arguments)};
     const bool may_overlap = kernel.waits_for_previous && overlaps_launches_;
     int status = 0;
-    if (kernel.cluster > 1 || may_overlap) {
+    if (kernel.cluster > 1 || kernel.group > 1 || may_overlap) {
       const ExtendedLaunch extended(kernel, launch.stream, may_overlap);
       status = driver_.cuda_launch(&extended.config, function_, parameters, nullptr);
     } else {
@@ -88,11 +90,20 @@ class GpuKernel final : public LoadedKernel {
     return driver_.cuda_active_clusters(&clusters, function_, &extended.config) == 0 && clusters > 0;
   }
 
+  bool fits_grid(const plan::Kernel& kernel) const override {
+    if (kernel.group == 1) return true;
+    const OutsideCapture guard(connection_);
+    int blocks = 0;
+    return driver_.cuda_active_blocks(&blocks, function_, kernel.block, kernel.shared_bytes) == 0 &&
+           kernel.grid_x <= std::int64_t{blocks} * cooperative_units_;
+  }
+
  private:
   const Connection& connection_;
   const Driver& driver_;
   std::vector<std::byte> code_;  // A driver that loads lazily may read it at the first launch.
   bool overlaps_launches_;
+  int cooperative_units_;
   Connection::Owned module_;
   Handle function_ = nullptr;
 };

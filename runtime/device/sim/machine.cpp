@@ -62,15 +62,16 @@ class Machine : HkSim {
         entry_(entry),
         launch_(launch),
         kernel_(launch.kernel),
+        together_(std::max(kernel_.cluster, kernel_.group)),
         wave_size_(wave_size),
         reverse_(reverse),
         stacks_(stacks),
         regions_(regions_of(launch)),
         block_bytes_(std::size_t{16} * (kernel_.shared_bytes / 16 + 2)),
-        memory_(block_bytes_ * kernel_.cluster),
-        races_(block_bytes_, kernel_.cluster),
-        threads_(static_cast<std::size_t>(kernel_.block) * kernel_.cluster),
-        blocks_(kernel_.cluster) {
+        memory_(block_bytes_ * together_),
+        races_(block_bytes_, together_),
+        threads_(static_cast<std::size_t>(kernel_.block) * together_),
+        blocks_(together_) {
     for (std::size_t rank = 0; rank < blocks_.size(); ++rank) {
       blocks_[rank].threads = std::span(threads_).subspan(rank * kernel_.block, kernel_.block);
       for (std::uint16_t index = 0; Thread & member : blocks_[rank].threads) {
@@ -80,12 +81,12 @@ class Machine : HkSim {
   }
 
   std::string run() {
-    const std::int64_t across = kernel_.grid_x / kernel_.cluster;
+    const std::int64_t across = kernel_.grid_x / together_;
     const std::int64_t clusters = across * kernel_.grid_y;
     for (std::int64_t step = 0; step < clusters && fault_.empty(); ++step) {
       const std::int64_t cluster = in_order(step, clusters);
       block_y = cluster / across;
-      run_cluster(cluster % across * kernel_.cluster);
+      run_cluster(cluster % across * together_);
     }
     return fault_;
   }
@@ -112,8 +113,7 @@ class Machine : HkSim {
     }
     for (bool moved = true; moved && fault_.empty();) {
       moved = false;
-      for (int step = 0; step < kernel_.cluster; ++step)
-        moved |= advance(blocks_[in_order(step, kernel_.cluster)]);
+      for (int step = 0; step < together_; ++step) moved |= advance(blocks_[in_order(step, together_)]);
     }
     for (const Block& block : blocks_) check_ended(block);
     ++phase_;  // Past an arrival that nobody waited for.
@@ -294,6 +294,7 @@ class Machine : HkSim {
   ThreadEntry* entry_;
   const Launch& launch_;
   const plan::Kernel& kernel_;
+  int together_;  // The blocks of a cluster, or of a group, which is run like one.
   int wave_size_;
   bool reverse_;
   Stacks& stacks_;

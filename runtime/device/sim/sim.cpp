@@ -47,6 +47,12 @@ class SimKernel final : public LoadedKernel {
           "target's limits",
           kernel.grid_x, kernel.grid_y, kernel.block, kernel.cluster, kernel.shared_bytes);
     }
+    if (kernel.group > 1 && (kernel.grid_x % kernel.group != 0 || kernel.grid_y > 1 ||
+                             kernel.grid_x > target_.blocks_together(kernel.block, kernel.shared_bytes))) {
+      return fmt::format(
+          "{} x {} blocks of {} threads with {} shared bytes can't all run together in groups of {}",
+          kernel.grid_x, kernel.grid_y, kernel.block, kernel.shared_bytes, kernel.group);
+    }
     if (kernel.arguments.size() != argument_bytes_) {
       return fmt::format("it takes {} bytes of arguments, but is given {}", argument_bytes_,
                          kernel.arguments.size());

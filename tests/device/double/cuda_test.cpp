@@ -17,7 +17,11 @@ using cuda_test_double::Launch;
 const char* const long_softmax = R"({"op":"softmax","tensors":{"x":{"dtype":"f32","shape":[256,700000]}}})";
 
 struct CudaDouble {
-  CudaDouble() { driver.largest_cluster = 16; }
+  CudaDouble() {
+    driver.largest_cluster = 16;
+    driver.units = 132;
+    driver.most_blocks_a_unit = 32;
+  }
   ~CudaDouble() { CHECK(driver.live_modules == 0); }
 
   // No kernel runs, so the buffers are addresses far apart with no memory behind them.
@@ -36,6 +40,7 @@ struct CudaDouble {
       CHECK(seen.grid_x == kernel.grid_x);
       CHECK(seen.shared_bytes == kernel.shared_bytes);
       CHECK(seen.cluster == kernel.cluster);
+      CHECK(seen.is_cooperative == (kernel.group > 1));
       CHECK(seen.may_overlap == kernel.waits_for_previous);
       CHECK(seen.stream == &driver);
     }
@@ -54,6 +59,19 @@ TEST_CASE_FIXTURE(CudaDouble, "cuda: large clusters with large shared memory, or
     driver.largest_cluster = largest;
     CHECK(std::ranges::max(launch("cuda", long_softmax), {}, &Launch::cluster).cluster <= largest);
   }
+}
+
+TEST_CASE_FIXTURE(CudaDouble, "cuda: a cooperative launch has only the blocks that can run together") {
+  const char* const norm =
+      R"({"op":"batch_norm","axis":1,"tensors":{"x":{"dtype":"f32","shape":[50,16,12544]}}})";
+  for (const int units : {132, 114, 42}) {
+    driver.units = units;
+    REQUIRE(launch("cuda", norm).size() == 1);
+    CHECK(driver.launches.front().is_cooperative);
+    CHECK(driver.launches.front().grid_x > units);
+  }
+  driver.most_blocks_a_unit = 1;
+  CHECK(std::ranges::none_of(launch("cuda", norm), &Launch::is_cooperative));
 }
 
 TEST_CASE_FIXTURE(CudaDouble, "cuda: a finishing kernel overlaps, and the caller's context stays current") {

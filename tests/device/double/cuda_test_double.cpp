@@ -47,6 +47,11 @@ CUresult give(Value* result, std::type_identity_t<Value> value) {
   return CUDA_SUCCESS;
 }
 
+int blocks_a_unit(std::size_t shared_bytes) {
+  return std::min(state().most_blocks_a_unit,
+                  (most_shared_bytes + 1024) / static_cast<int>(shared_bytes + 1024));
+}
+
 CUresult read(const CUlaunchConfig& config, const CUfunc_st& function, Launch& launch) {
   launch = {function.resources.name, function.resources.argument_bytes, config.gridDimX,
             config.sharedMemBytes};
@@ -58,6 +63,8 @@ CUresult read(const CUlaunchConfig& config, const CUfunc_st& function, Launch& l
       launch.cluster = value.clusterDim.x;
     } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
       launch.may_overlap = value.programmaticStreamSerializationAllowed == 1;
+    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+      launch.is_cooperative = value.cooperative == 1;
     } else {
       return CUDA_ERROR_INVALID_VALUE;
     }
@@ -68,6 +75,10 @@ CUresult read(const CUlaunchConfig& config, const CUfunc_st& function, Launch& l
                        function.resources.max_block) ||
       std::cmp_greater(config.sharedMemBytes, function.dynamic_shared_bytes)) {
     return CUDA_ERROR_INVALID_VALUE;
+  }
+  if (launch.is_cooperative &&
+      std::cmp_greater(config.gridDimX, state().units * blocks_a_unit(config.sharedMemBytes))) {
+    return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
   }
   const bool fits = launch.cluster <= state().largest_cluster && config.gridDimX % launch.cluster == 0 &&
                     (launch.cluster <= 8 || function.allows_large_clusters);
@@ -89,6 +100,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(value, 9);
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return give(value, 0);
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return give(value, most_shared_bytes);
+    case CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH: return give(value, 1);
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return give(value, state().units);
     default: return CUDA_ERROR_INVALID_VALUE;
   }
 }
@@ -133,6 +146,9 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   return give(&function->dynamic_shared_bytes, value);
 }
 
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int, std::size_t shared_bytes) {
+  return give(blocks, blocks_a_unit(shared_bytes));
+}
 CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction function, const CUlaunchConfig* config) {
   Launch launch;
   const CUresult status = read(*config, *function, launch);

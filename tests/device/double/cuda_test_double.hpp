@@ -17,12 +17,15 @@ struct Launch {
   unsigned shared_bytes = 0;
   unsigned cluster = 1;
   bool may_overlap = false;
+  bool is_cooperative = false;
   void* stream = nullptr;
 };
 
 struct State {
   std::vector<Launch> launches;
   unsigned largest_cluster = 16;  // A part of a GPU, under MIG, runs only smaller ones.
+  int units = 132;
+  int most_blocks_a_unit = 32;
   std::atomic<int> live_modules = 0;
 };
 

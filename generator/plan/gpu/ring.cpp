@@ -1,0 +1,249 @@
+#include "generator/plan/gpu/ring.hpp"
+
+#include <algorithm>
+
+#include "generator/plan/gpu/sweep.hpp"
+
+namespace hipkiln::plan::gpu {
+namespace {
+
+constexpr int block_threads = 512;
+constexpr int counter_bytes = 128;
+constexpr int flight_kib = 64;   // Of copies, a unit.
+constexpr int most_turns = 512;  // A thread adds its batches one after another, and their roundings pile up.
+constexpr int most_total_bytes = 16;
+constexpr int most_operands = 32;
+
+// How the threads share the work. A strip is a block's items.
+struct Layout {
+  const Target& target;
+  bool columns = false;
+  int width = 1;
+  int held_bytes = 0;  // A point.
+  int total_bytes = 0;
+  int result_bytes = 0;
+  std::int64_t item_count = 1;
+  std::int64_t slots = 1;        // Of an item.
+  std::int64_t inner_slots = 1;  // Of one step of its outermost axis.
+  std::int64_t unroll = 1;
+  std::int64_t unit_shared_bytes = 0;
+  std::int64_t threads = block_threads;
+  std::int64_t items = 1;
+  std::int64_t parts = 1;
+
+  // Columns have a total and results for each element of a piece, and need twice the registers.
+  [[nodiscard]] std::int64_t unit_threads() const { return columns ? block_threads : 2 * block_threads; }
+  [[nodiscard]] std::int64_t unit_blocks() const { return unit_threads() / threads; }
+  [[nodiscard]] std::int64_t chip_blocks() const { return target.cooperative_units * unit_blocks(); }
+  [[nodiscard]] std::int64_t strips() const { return divide_up(item_count, items); }
+  [[nodiscard]] std::int64_t entries() const { return columns ? items * width : 1; }
+  [[nodiscard]] std::int64_t fewest_parts() const { return divide_up(inner_slots, threads / items); }
+  [[nodiscard]] std::int64_t turns() const {
+    return divide_up(slots / inner_slots, parts * (threads / items) / inner_slots);
+  }
+  [[nodiscard]] std::int64_t turn_slots() const {
+    return divide_up(slots / inner_slots, turns()) * inner_slots;
+  }
+  [[nodiscard]] std::int64_t lanes() const { return divide_up(turn_slots(), parts); }
+  [[nodiscard]] std::int64_t batches() const { return divide_up(turns(), unroll); }
+  [[nodiscard]] std::int64_t batch_bytes() const {
+    return round_up(lanes() * items, target.wave_size) * unroll * width * held_bytes;
+  }
+  [[nodiscard]] std::int64_t set_threads() const { return std::max<std::int64_t>(items, target.wave_size); }
+  [[nodiscard]] std::int64_t sets_bytes() const {
+    return round_up(threads / set_threads() * (entries() + 1) * total_bytes, vector_bytes);
+  }
+  [[nodiscard]] std::int64_t merging_bytes() const { return sets_bytes() + entries() * result_bytes; }
+  [[nodiscard]] std::int64_t ring_batches() const {
+    const std::int64_t block_bytes = unit_shared_bytes / unit_blocks() / 128 * 128 - reserved_shared_bytes;
+    return std::min(batches(), (block_bytes - merging_bytes()) / batch_bytes());
+  }
+  [[nodiscard]] bool is_on_chip() const { return ring_batches() == batches(); }
+  [[nodiscard]] std::int64_t item_bytes() const { return slots * width * held_bytes; }
+};
+
+bool reduces_then_maps(const Body& body) {
+  return body.sweeps() == 2 && !body.steps[1].totals.empty() && body.steps[3].totals.empty() &&
+         body.steps[2].reads.empty() && body.steps[4].reads.empty() && body.total_bytes() <= most_total_bytes;
+}
+
+bool reads(const Step& step, int operand) { return std::ranges::count(step.reads, operand) > 0; }
+
+// Gives every large input a place in the ring. Returns their bytes a point, or 0 if one can't have it.
+int place_inputs(const Body& body, const Nest& nest, Pieces& pieces) {
+  int bytes = 0;
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    if (!nest.is_large(k) || nest.operands[k].written) continue;
+    Route& route = pieces.routes[k];
+    const bool is_whole = pieces.width == 1 || (route.access == Access::aligned && !route.backwards);
+    if (!is_whole || pieces.width * nest.operands[k].bytes() < 4 || !reads(body.steps[3], k)) return 0;
+    route.on_chip = bytes;
+    bytes += nest.operands[k].bytes();
+  }
+  return bytes;
+}
+
+// Every turn would wait for its load.
+bool sweeps_small_inputs(const Nest& nest) {
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    const Operand& operand = nest.operands[k];
+    if (operand.sweeps > 0 && !operand.is_position && !nest.is_large(k)) return true;
+  }
+  return false;
+}
+
+void lay_out_columns(Layout& layout, const Nest& nest, const Planning& planning) {
+  const std::int64_t units = layout.chip_blocks();
+  const std::int64_t piece_bytes = std::int64_t{layout.width} * nest.operands[nest.primary].bytes();
+  const std::int64_t most_items =
+      std::min(layout.threads / layout.width, power_of_two_above(layout.item_count));
+  const auto set_items = [&](std::int64_t items) {
+    layout.items = planning.power_knob("items", std::min(items, most_items), 1, most_items);
+    const std::int64_t worthwhile = layout.slots * layout.items / (2 * layout.threads);
+    layout.parts =
+        std::max({std::min(units / layout.strips(), worthwhile), layout.fewest_parts(), std::int64_t{1}});
+  };
+  // A strip for each block needs no merging between blocks, but narrow strips use memory less well.
+  set_items(power_of_two_above(divide_up(layout.item_count, units)));
+  if (layout.items * piece_bytes >= sector_bytes && layout.is_on_chip()) return;
+  set_items(std::max(layout.items, 4 * sector_bytes / piece_bytes));
+  // Every block gathers the totals of all parts.
+  if (layout.parts > 32 && layout.is_on_chip()) set_items(2 * sector_bytes / piece_bytes);
+}
+
+void lay_out_rows(Layout& layout, const Planning& planning) {
+  const auto is_enough = [&] {
+    return layout.fewest_parts() == 1 && layout.is_on_chip() && 2 * layout.item_count > layout.chip_blocks();
+  };
+  layout.threads = fewest_threads;
+  while (layout.threads < block_threads && !is_enough()) layout.threads *= 2;
+  layout.threads = planning.power_knob("block", layout.threads, fewest_threads, block_threads);
+  const std::int64_t blocks = layout.chip_blocks();
+  layout.parts = layout.fewest_parts();
+  while (layout.parts < blocks && !layout.is_on_chip()) ++layout.parts;
+  if (!layout.is_on_chip()) layout.parts = std::max(layout.fewest_parts(), blocks / layout.item_count);
+  if (layout.parts > blocks) return;
+  // The rounds that this takes may need fewer groups, which can then be larger.
+  const std::int64_t rounds = divide_up(layout.item_count, blocks / layout.parts);
+  const std::int64_t worthwhile = layout.slots / (2 * layout.threads);
+  layout.parts = std::max(layout.parts, std::min(blocks / divide_up(layout.item_count, rounds), worthwhile));
+}
+
+void add_geometry(Geometry& geometry, const Layout& layout, std::int64_t groups, const Nest& nest,
+                  const Pieces& pieces) {
+  const std::int64_t helpers =
+      std::min<std::int64_t>(layout.target.wave_size, layout.threads / layout.entries());
+  const std::int64_t ring_bytes = layout.ring_batches() * layout.batch_bytes();
+  geometry.add_divisor(layout.parts);
+  geometry.add({groups, log2_of(layout.items), log2_of(helpers), log2_of(layout.set_threads()),
+                layout.threads / layout.set_threads(), ring_bytes, ring_bytes + layout.sets_bytes()});
+  add_runs(geometry, nest.kept, layout.columns ? pieces : Pieces{});
+  add_runs(geometry, nest.reduced, layout.columns ? Pieces{} : pieces);
+  geometry.add({layout.strips(), layout.lanes(), layout.turn_slots(), layout.turns(), layout.batches(),
+                layout.ring_batches(), layout.batch_bytes()});
+  const std::int64_t slot_steps = !layout.columns && nest.reduced.size() == 1 ? layout.width : 1;
+  const std::int64_t steps = layout.turns() > 1 ? layout.turn_slots() / layout.inner_slots * slot_steps : 0;
+  for (const std::int64_t stride : nest.reduced.back().strides) geometry.add(steps * stride);
+}
+
+}  // namespace
+
+std::optional<Ring> draft_ring(const Body& body, const Nest& nest, SweepOrder order,
+                               const Planning& planning) {
+  const Target& target = planning.target;
+  if (target.cooperative_units == 0 || !reduces_then_maps(body) || std::ssize(nest.operands) >= most_operands)
+    return std::nullopt;
+  const Axes axes = order.columns ? joined(nest.kept, nest.reduced) : joined(nest.reduced, nest.kept);
+  const int full = full_width(nest, axes.front());
+  Pieces pieces =
+      choose_pieces(nest, axes, static_cast<int>(planning.power_knob("vector", full, 1, full)), false);
+  const int row_width = order.columns ? 1 : pieces.width;
+  Layout layout{.target = target,
+                .columns = order.columns,
+                .width = pieces.width,
+                .held_bytes = place_inputs(body, nest, pieces),
+                .total_bytes = body.total_bytes(),
+                .result_bytes = static_cast<int>(round_up(8 * std::ssize(body.carried) + 1, vector_bytes)),
+                .item_count = slots_in(nest.kept, pieces.width / row_width),
+                .slots = slots_in(nest.reduced, row_width),
+                .unit_shared_bytes = std::min<std::int64_t>(planning.knob("unit_kib", 256, 1, 256) * kib,
+                                                            target.shared_bytes + reserved_shared_bytes)};
+  if (layout.held_bytes == 0) return std::nullopt;
+  if (nest.reduced.size() > 1) layout.inner_slots = layout.slots / nest.reduced.back().extent;
+  const int piece_bytes = pieces.width * nest.operands[nest.primary].bytes();
+  layout.unroll = planning.power_knob("unroll", std::clamp(vector_bytes / piece_bytes, 1, 4), 1, 8);
+  if (order.columns) {
+    layout.threads = planning.power_knob("block", block_threads, fewest_threads, block_threads);
+    lay_out_columns(layout, nest, planning);
+  } else {
+    lay_out_rows(layout, planning);
+  }
+  layout.parts = planning.knob("parts", layout.parts, layout.fewest_parts(), layout.chip_blocks());
+  if (layout.parts > layout.chip_blocks()) return std::nullopt;
+
+  const std::int64_t unit_batch_bytes =
+      layout.unit_threads() * layout.unroll * layout.width * layout.held_bytes;
+  const std::int64_t depth = planning.knob("depth", divide_up(flight_kib * kib, unit_batch_bytes), 1, 16);
+  const std::int64_t most_groups =
+      planning.knob("groups", layout.chip_blocks() / layout.parts, 1,
+                    layout.parts > 1 ? layout.chip_blocks() / layout.parts : layout.strips());
+  const std::int64_t rounds = divide_up(layout.strips(), most_groups);
+  const std::int64_t groups = divide_up(layout.strips(), rounds);
+  const std::int64_t blocks = groups * layout.parts;
+  const std::int64_t workspace_bytes =
+      layout.parts == 1 ? 0
+                        : groups * counter_bytes + std::min<std::int64_t>(rounds, 2) * blocks *
+                                                       layout.entries() * layout.total_bytes;
+  if (layout.ring_batches() < std::min(depth, layout.batches()) || layout.turns() > most_turns ||
+      workspace_bytes > workspace_budget(nest)) {
+    return std::nullopt;
+  }
+  const bool is_fast = !order.is_crossed && !sweeps_small_inputs(nest) && nest.bytes_moved() > 2 * mib &&
+                       (order.columns || nest.reduced.size() > 1);
+  if (!planning.switch_on("ring", is_fast)) return std::nullopt;
+
+  Draft draft{.strategy = order.columns ? "ring_columns" : "ring_rows",
+              .skeleton = "Ring",
+              .pieces = std::move(pieces),
+              .blocks = blocks,
+              .threads = static_cast<int>(layout.threads),
+              .shared_bytes = layout.ring_batches() * layout.batch_bytes() + layout.merging_bytes(),
+              .group = static_cast<int>(layout.parts),
+              .launch_bounds = fmt::format("{}, {}", block_threads, layout.unit_threads() / block_threads)};
+  Nest with_workspace = nest;
+  add_workspace(with_workspace, 0, 0);
+  draft.pieces.routes.emplace_back();
+  add_geometry(draft.geometry, layout, groups, with_workspace, draft.pieces);
+  unsigned reduced_inputs = 0;
+  std::int64_t bytes_read_again = 0;
+  for (const int k : body.steps[1].reads) {
+    if (draft.pieces.routes[k].on_chip < 0) continue;
+    reduced_inputs |= 1U << k;
+    bytes_read_again +=
+        nest.operands[k].footprint / layout.batches() * (layout.batches() - layout.ring_batches());
+  }
+  draft.set("columns", order.columns);
+  draft.set("unroll", layout.unroll);
+  draft.set("depth", depth);
+  draft.set("kept_rank", nest.kept.size());
+  draft.set("reduced_rank", nest.reduced.size());
+  draft.set("held_bytes", layout.held_bytes);
+  draft.set("reduced_inputs", reduced_inputs);
+  draft.set("x", planning.knob("x", 0, 0, 255));  // XXX
+  if (order.columns) draft.tell("column pieces a block", layout.items);
+  draft.tell("threads each", layout.lanes());
+  draft.tell("blocks each", layout.parts);
+  draft.tell("rounds", rounds);
+  draft.tell("pieces a thread", layout.turns());
+  draft.tell("of them on chip", std::min(layout.turns(), layout.ring_batches() * layout.unroll));
+  return Ring{std::move(draft), workspace_bytes, bytes_read_again};
+}
+
+Kernel ring_kernel(const Ring& ring, const Body& body, Nest nest, Planning& planning) {
+  add_workspace(nest, planning.take_scratch(ring.workspace_bytes), ring.workspace_bytes);
+  Kernel kernel = make_kernel(ring.draft, body, nest, planning);
+  kernel.bytes_moved += ring.bytes_read_again;
+  return kernel;
+}
+
+}  // namespace hipkiln::plan::gpu
