@@ -10,30 +10,6 @@
 
 namespace hk {
 
-template <int bytes, int x>  // XXX
-HK_FN void start_ring_copy(u8* shared, const u8* global, bool last) {
-#ifdef __CUDACC_RTC__
-  const u32 to = u32(__cvta_generic_to_shared(shared));
-  const u64 policy = last ? 0x12F0000000000000ull : (x & 8) ? 0x14F0000000000000ull : 0x1000000000000000ull;
-  if constexpr ((x & 1) && bytes == 16) {
-    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(global),
-                 "l"(policy));
-    return;
-  } else if constexpr (x & 1) {
-    asm volatile("cp.async.ca.shared.global.L2::cache_hint [%0], [%1], %3, %2;" ::"r"(to), "l"(global),
-                 "l"(policy), "n"(bytes));
-    return;
-  } else if constexpr ((x & 4) && bytes == 16) {
-    asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16;" ::"r"(to), "l"(global));
-    return;
-  } else if constexpr (x & 4) {
-    asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(bytes));
-    return;
-  }
-#endif
-  start_copy<bytes>(shared, global);
-}
-
 template <class Op, class Config>
 struct Ring {
   using Index = typename Config::Index;
@@ -96,17 +72,6 @@ struct Ring {
     int place;
     int u;
 
-#ifdef __CUDACC_RTC__  // XXX
-    template <int k, class T>
-    HK_FN void store(const Vec<T, n>& v) const {
-      if constexpr ((Config::x & 2) && n * sizeof(T) == 16 && Config::operand[k].access == Access::aligned) {
-        asm volatile("st.global.cs.v4.u32 [%0], {%1,%2,%3,%4};" ::"l"(this->template address<k>()),
-                     "r"(v.word[0]), "r"(v.word[1]), "r"(v.word[2]), "r"(v.word[3]));
-      } else {
-        Piece<Config>::template store<k>(v);
-      }
-    }
-#endif
     template <int k, class T>
     HK_FN void load(Vec<T, n>& values) const {
       if constexpr (Config::operand[k].on_chip < 0) {
@@ -123,8 +88,7 @@ struct Ring {
     template <int k>
     HK_FN void visit() const {
       if (stays || (Config::reduced_inputs >> k & 1) != 0) {
-        start_ring_copy<n * Config::operand[k].bytes, Config::x>(copy_of<k>(io.place, io.u),
-                                                                 io.template address<k>(), stays);
+        start_copy<n * Config::operand[k].bytes>(copy_of<k>(io.place, io.u), io.template address<k>());
       }
     }
   };
@@ -257,6 +221,12 @@ struct Ring {
         run_kept_step<typename Op::template Step<4>>(entry, launch.arguments, result, nothing, stores);
       }
       const Share next = share_of(strip + group.groups, place.part);
+#ifdef __CUDACC_RTC__  // XXX
+      if (Config::x > 0 && round == 0 && 2 * block_x() >= gridDim.x && 2 * place.group >= group.groups && thread_index() == 0) {
+        const long long until = clock64() + Config::x * 1700;
+        while (clock64() < until) __nanosleep(100);
+      }
+#endif
       group.share(result[0], kept);
       if (share.turns > 0) map_backwards(share, next, last_place);
       share = next;

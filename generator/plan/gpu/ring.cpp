@@ -8,7 +8,9 @@ namespace hipkiln::plan::gpu {
 namespace {
 
 constexpr int block_threads = 512;
-constexpr int counter_bytes = 128;
+constexpr int line_bytes = 128;
+constexpr int counter_bytes = line_bytes;
+constexpr std::int64_t barrier_bytes = 32 * kib;  // What a unit could move while it waits at one.
 constexpr int flight_kib = 64;   // Of copies, a unit.
 constexpr int most_turns = 512;  // A thread adds its batches one after another, and their roundings pile up.
 constexpr int most_total_bytes = 16;
@@ -31,8 +33,9 @@ struct Layout {
   std::int64_t items = 1;
   std::int64_t parts = 1;
 
+  std::int64_t column_threads = block_threads;  // XXX
   // Columns have a total and results for each element of a piece, and need twice the registers.
-  [[nodiscard]] std::int64_t unit_threads() const { return columns ? block_threads : 2 * block_threads; }
+  [[nodiscard]] std::int64_t unit_threads() const { return columns ? column_threads : 2 * block_threads; }
   [[nodiscard]] std::int64_t unit_blocks() const { return unit_threads() / threads; }
   [[nodiscard]] std::int64_t chip_blocks() const { return target.cooperative_units * unit_blocks(); }
   [[nodiscard]] std::int64_t strips() const { return divide_up(item_count, items); }
@@ -92,23 +95,41 @@ bool sweeps_small_inputs(const Nest& nest) {
   return false;
 }
 
+// The time of a block, counted in bytes of memory traffic.
+double column_cost(const Layout& layout, const Nest& nest) {
+  const int element_bytes = nest.operands[nest.primary].bytes();
+  const std::int64_t pitch = nest.reduced.front().strides[nest.primary] * element_bytes;
+  const std::int64_t strip_bytes = layout.entries() * element_bytes;
+  // A line that strips share is fetched for each, though mostly from the cache.
+  const std::int64_t touched = round_up(strip_bytes, line_bytes) + (pitch % line_bytes == 0 ? 0 : line_bytes);
+  const double sharing = layout.strips() == 1 ? 0 : static_cast<double>(touched - strip_bytes) / strip_bytes;
+  const std::int64_t rounds = divide_up(layout.strips(), std::max<std::int64_t>(layout.chip_blocks() / layout.parts, 1));
+  const std::int64_t moved = layout.turns() * layout.lanes() * layout.entries() * swept_bytes(nest);
+  const std::int64_t read_again = (layout.batches() - layout.ring_batches()) * layout.batch_bytes() / 2;
+  // Every block gathers the totals of all parts, from the cache.
+  const std::int64_t merging =
+      layout.parts == 1 ? barrier_bytes : 2 * barrier_bytes + layout.parts * layout.entries() * layout.total_bytes / 2;
+  return static_cast<double>(rounds) * (static_cast<double>(moved + read_again) * (1 + sharing / 10) + merging);
+}
+
 void lay_out_columns(Layout& layout, const Nest& nest, const Planning& planning) {
-  const std::int64_t units = layout.chip_blocks();
-  const std::int64_t piece_bytes = std::int64_t{layout.width} * nest.operands[nest.primary].bytes();
-  const std::int64_t most_items =
-      std::min(layout.threads / layout.width, power_of_two_above(layout.item_count));
-  const auto set_items = [&](std::int64_t items) {
-    layout.items = planning.power_knob("items", std::min(items, most_items), 1, most_items);
-    const std::int64_t worthwhile = layout.slots * layout.items / (2 * layout.threads);
-    layout.parts =
-        std::max({std::min(units / layout.strips(), worthwhile), layout.fewest_parts(), std::int64_t{1}});
+  const auto with_items = [&](std::int64_t items) {
+    Layout tried = layout;
+    tried.items = items;
+    const std::int64_t worthwhile = tried.slots * items / (2 * tried.threads);
+    tried.parts = std::max(
+        {std::min(tried.chip_blocks() / tried.strips(), worthwhile), tried.fewest_parts(), std::int64_t{1}});
+    return tried;
   };
-  // A strip for each block needs no merging between blocks, but narrow strips use memory less well.
-  set_items(power_of_two_above(divide_up(layout.item_count, units)));
-  if (layout.items * piece_bytes >= sector_bytes && layout.is_on_chip()) return;
-  set_items(std::max(layout.items, 4 * sector_bytes / piece_bytes));
-  // Every block gathers the totals of all parts.
-  if (layout.parts > 32 && layout.is_on_chip()) set_items(2 * sector_bytes / piece_bytes);
+  const std::int64_t most = std::min(layout.threads / layout.width, power_of_two_above(layout.item_count));
+  const std::int64_t piece_bytes = std::int64_t{layout.width} * nest.operands[nest.primary].bytes();
+  std::int64_t best = most;
+  for (std::int64_t items = most / 2; items * piece_bytes >= sector_bytes; items /= 2) {
+    if (column_cost(with_items(items), nest) < column_cost(with_items(best), nest)) best = items;
+  }
+  const Layout chosen = with_items(planning.power_knob("items", best, 1, most));
+  layout.items = chosen.items;
+  layout.parts = chosen.parts;
 }
 
 void lay_out_rows(Layout& layout, const Planning& planning) {
@@ -155,8 +176,9 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, SweepOrder or
     return std::nullopt;
   const Axes axes = order.columns ? joined(nest.kept, nest.reduced) : joined(nest.reduced, nest.kept);
   const int full = full_width(nest, axes.front());
+  const int usual = order.columns ? std::min<int>(full, power_of_two_below(64 / body.total_bytes())) : full;
   Pieces pieces =
-      choose_pieces(nest, axes, static_cast<int>(planning.power_knob("vector", full, 1, full)), false);
+      choose_pieces(nest, axes, static_cast<int>(planning.power_knob("vector", usual, 1, full)), false);
   const int row_width = order.columns ? 1 : pieces.width;
   Layout layout{.target = target,
                 .columns = order.columns,
@@ -173,6 +195,7 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, SweepOrder or
   const int piece_bytes = pieces.width * nest.operands[nest.primary].bytes();
   layout.unroll = planning.power_knob("unroll", std::clamp(vector_bytes / piece_bytes, 1, 4), 1, 8);
   if (order.columns) {
+    layout.column_threads = planning.knob("ut", 512, 512, 1024);
     layout.threads = planning.power_knob("block", block_threads, fewest_threads, block_threads);
     lay_out_columns(layout, nest, planning);
   } else {
@@ -185,7 +208,7 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, SweepOrder or
       layout.unit_threads() * layout.unroll * layout.width * layout.held_bytes;
   const std::int64_t depth = planning.knob("depth", divide_up(flight_kib * kib, unit_batch_bytes), 1, 16);
   const std::int64_t most_groups =
-      planning.knob("groups", layout.chip_blocks() / layout.parts, 1,
+      planning.knob("groups", layout.parts > 1 ? layout.chip_blocks() / layout.parts : layout.strips(), 1,
                     layout.parts > 1 ? layout.chip_blocks() / layout.parts : layout.strips());
   const std::int64_t rounds = divide_up(layout.strips(), most_groups);
   const std::int64_t groups = divide_up(layout.strips(), rounds);
