@@ -7,6 +7,7 @@
 #include "generator/ops/lower.hpp"
 #include "generator/plan/in_place.hpp"
 #include "generator/plan/planner.hpp"
+#include <sstream>  // XXX
 #include "runtime/api/tuning.hpp"
 #include "runtime/compiler/settings.hpp"
 
@@ -25,6 +26,12 @@ std::optional<int> oversized_cluster(const plan::Schedule& schedule, const Kerne
     if (!kernels[index]->fits_cluster(schedule.kernels[index])) return schedule.kernels[index].cluster;
   }
   return std::nullopt;
+}
+
+bool grids_fit(const plan::Schedule& schedule, const Kernels& kernels) {
+  return std::ranges::equal(kernels, schedule.kernels, [](const auto& loaded, const plan::Kernel& kernel) {
+    return loaded->fits_grid(kernel);
+  });
 }
 
 int source_of(const TensorLayout& tensor, const Call::Description& call) {
@@ -56,6 +63,12 @@ Counters Engine::counters() {
 Plan Engine::prepare(const Spec& spec, const std::optional<plan::Tuning>& tuning) {
   ir::Program program = ops::lower(spec);
   recorder_.record(spec);
+  if (const char* text = std::getenv("XXX_TUNING"); text != nullptr && *text != 0) {  // XXX
+    plan::Tuning forced;
+    std::istringstream in(text);
+    for (std::string key; in >> key;) in >> forced[key];
+    return prepare(std::move(program), forced, [&] { return to_json(spec); });
+  }
   return prepare(std::move(program), tuning, [&] { return to_json(spec); });
 }
 
@@ -71,6 +84,10 @@ Plan Engine::prepare(ir::Program program, const std::optional<plan::Tuning>& tun
     plan::Schedule schedule =
         tuning ? plan::make_schedule(program, target, *tuning) : stored_schedule(store_, program, target);
     Kernels kernels = kernels_.load(schedule, describe);
+    if (target.cooperative_units > 0 && !grids_fit(schedule, kernels)) {
+      target.cooperative_units = 0;
+      continue;
+    }
     const std::optional<int> too_many = oversized_cluster(schedule, kernels);
     if (!too_many) return assemble(std::move(program), std::move(schedule), std::move(kernels));
     if (*too_many > target.cluster_blocks)
