@@ -81,8 +81,10 @@ HK_FN Pack<To, lanes_in<V>> convert_pack(V v) {
   } else if constexpr (is_same<To, f16>) {
     return Result(cast<_Float16>(v));
   } else if constexpr (is_same<To, bf16>) {
-    const auto bits = Pack<u32, n>(v);
-    return cast<u16>((v == v ? bits + 0x7fff + (bits >> 16 & 1) : splat<Pack<u32, n>>(0x7fc00000)) >> 16);
+    using Bits = Pack<u32, n>;
+    const Bits half_unit = (Bits(v) & 0x10000) != 0 ? splat<Bits>(0x8000) : splat<Bits>(0x7fff);
+    const auto halves = Pack<u16, 2 * n>(v == v ? Bits(v) + half_unit : splat<Bits>(0x7fc00000));
+    return shuffle<n>(halves, halves, [](int i) { return 2 * i + 1; });
   } else if constexpr (is_real<From> && !is_real<To>) {
     const V least = splat<V>(From(lowest<To>()));
     const V most = splat<V>(From(highest<To>()));
