@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include <sstream>  // XXX
 #include "generator/ops/lower.hpp"
 #include "generator/plan/in_place.hpp"
 #include "generator/plan/planner.hpp"
-#include <sstream>  // XXX
 #include "runtime/api/tuning.hpp"
 #include "runtime/compiler/settings.hpp"
 

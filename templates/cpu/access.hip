@@ -70,22 +70,35 @@ struct Lanes {
   }
 };
 
-HK_FN void prefetch(const u8* address) { __builtin_prefetch(address, 0, 2); }
+constexpr u64 page_bytes = 4096;
+
+// Whether output k is a few lines further into its page than an input that keeps pace with it.
+template <class Config, int k, int... j>
+HK_FN bool is_just_ahead_of_input(const Place<Config::operands>& at, Indices<int, j...>) {
+  constexpr const Operand* operand = Config::operand;
+  return (... | (!operand[j].written && operand[j].step == 1 && operand[j].bytes == operand[k].bytes &&
+                 u64(at.of[k] - at.of[j] - 1) % page_bytes < 3 * line_bytes));
+}
+
+// Into L1, which reads up to a tenth faster than into L2, unless that would displace the scratch.
+template <class Config>
+HK_FN void prefetch(const u8* address) {
+  __builtin_prefetch(address, 0, Config::has_scratch ? 2 : 3);
+}
 
 // Reorders the lines of each aligned group of pages, so that neighbours go to one page after another. Memory
 // serves several pages at a time faster than one.
 template <int pages>
 HK_FN const u8* dealt_to_pages(const u8* address) {
-  constexpr u64 page_bytes = 4096;
   if constexpr (pages == 1) return address;
   const u64 line = u64(address) / line_bytes;
   return reinterpret_cast<const u8*>((u64(address) & -(pages * page_bytes)) + line % pages * page_bytes +
                                      line / pages * line_bytes % page_bytes);
 }
 
-template <int pages, int... line>
+template <class Config, int pages, int... line>
 HK_FN void prefetch_lines(const u8* address, Indices<int, line...>) {
-  (prefetch(dealt_to_pages<pages>(address + line * line_bytes)), ...);
+  (prefetch<Config>(dealt_to_pages<pages>(address + line * line_bytes)), ...);
 }
 
 // Stores that bypass the cache, of `bytes` each and aligned to that. They are spelled out because LLVM loses
@@ -162,8 +175,8 @@ struct Io {
     if constexpr (operand.prefetched_pages > 0) {
       if (!ahead) return;
       constexpr int bytes = n * operand.bytes * (operand.step > 1 ? operand.step : 1);
-      prefetch_lines<operand.prefetched_pages>(at.of[k] + ahead[k],
-                                               UpTo<(bytes + line_bytes - 1) / line_bytes>{});
+      prefetch_lines<Config, operand.prefetched_pages>(at.of[k] + ahead[k],
+                                                       UpTo<(bytes + line_bytes - 1) / line_bytes>{});
     }
   }
 

@@ -54,7 +54,7 @@ struct Columns : Task<Op, Config> {
       const i64 together = !Config::in_strips ? batch : reduces ? Config::rows_together : 1;
       rows.for_stretches(strip.item, span, together, [&](const At& row, i64 count) HK_INLINED {
         for_packs(strip, row, [&](i64 p, auto io) HK_INLINED {
-          io.ahead = this->loops.ahead[s > 1];
+          io.ahead = this->loops.ahead;
           i64 left = count;
           HK_NO_UNROLL
           do {

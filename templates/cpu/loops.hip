@@ -78,8 +78,8 @@ struct Loops {
   i64 stride[operands];
   Walk<operands, Config::row_rank> rows;        // The other reduced axes.
   Walk<operands, Config::item_rank> items;      // The other kept ones.
-  Walk<operands, Config::column_rank> columns;  // The axes that make up the run of a tile.
-  i64 ahead[2][operands];                       // How far the first sweep prefetches, and the later ones.
+  Walk<operands, Config::column_rank> columns;  // The axes that make up the run of a band.
+  i64 ahead[operands];                          // How far each is prefetched.
   i64 tiles_ahead;
   // A split reduction is launched twice: for the totals of each part, and then to merge them.
   i64 parts;

@@ -16,12 +16,36 @@ struct Rows : Task<Op, Config> {
   // A row may reach into one more line than its packs start in.
   template <int k>
   HK_FN void prefetch_row_end(const u8* row, i64 length) const {
-    if constexpr (Config::operand[k].fetches_ends) prefetch(row + length * Config::operand[k].bytes - 1);
+    if constexpr (Config::operand[k].fetches_ends)
+      prefetch<Config>(row + length * Config::operand[k].bytes - 1);
   }
 
   template <int... k>
   HK_FN void prefetch_row_ends(const At& at, i64 length, const i64* ahead, Indices<int, k...>) const {
     (prefetch_row_end<k>(at.of[k] + ahead[k], length), ...);
+  }
+
+  // A load waits for an earlier store to the same place in any page. That halves the speed where the output
+  // is a line or two ahead of an input, as a heap puts it, so then each block is walked backwards.
+  template <int s>
+  HK_FN void run_whole_lines(const At& at, Span span, const i64* ahead, Kept& kept) const {
+    constexpr i64 block = 2048 / Config::operand[Config::shifted_for].bytes;
+    const bool backwards = is_just_ahead_of_input<Config, Config::shifted_for>(at, UpTo<Config::operands>{});
+    const i64 step = backwards ? -n : n;
+    const NoTotals none;
+    HK_NO_UNROLL
+    for (i64 first = span.first; first < span.end;) {
+      const i64 end = backwards ? smaller(first + block, span.end) : span.end;
+      const i64 stop = backwards ? first - n : end;
+      i64 i = backwards ? end - n : first;
+      HK_NO_UNROLL
+      do {
+        Step<s>::run(Io<Config, n>{this->lanes, at.moved(this->lanes.stride, i), {}, ahead}, this->arguments,
+                     kept, none);
+        i += step;
+      } while (i != stop);
+      first = end;
+    }
   }
 
   // A row of the last sweep, whose one output is streamed wherever it fills a line.
@@ -34,18 +58,15 @@ struct Rows : Task<Op, Config> {
     const i64 tail = head + ((length - head) & -unit);
     if constexpr (Config::operand[k].prefetched_pages > 0) {
       const u8* later = at.of[k] + ahead[k];
-      if (u64(later) % line_bytes != 0) prefetch(later);
-      if (u64(later + length * bytes) % line_bytes != 0) prefetch(later + length * bytes);
+      if (u64(later) % line_bytes != 0) prefetch<Config>(later);
+      if (u64(later + length * bytes) % line_bytes != 0) prefetch<Config>(later + length * bytes);
     }
     const NoTotals none;
     HK_NO_UNROLL
     for (i64 i = 0; i < length;) {
       if (i == head && i < tail) {
-        HK_NO_UNROLL
-        for (; i < tail; i += n) {
-          const Io<Config, n> io{this->lanes, at.moved(this->lanes.stride, i), {}, ahead};
-          Step<s>::run(io, this->arguments, kept, none);
-        }
+        run_whole_lines<s>(at, {head, tail}, ahead, kept);
+        i = tail;
       } else {
         const i64 start = smaller(i, length - n);
         const i64 end = smaller(i + n, i < head ? head : length);
@@ -110,7 +131,7 @@ struct Rows : Task<Op, Config> {
     }
     int added = 0;
     this->loops.rows.for_each(start, this->rows, [&](const At& row) HK_INLINED {
-      run_row<s>(row, this->run.size(), this->loops.ahead[s > 1], kept, totals, added);
+      run_row<s>(row, this->run.size(), this->loops.ahead, kept, totals, added);
     });
     Config::one_batch ? settle_once(totals, added) : totals.settle(added);
     return totals.folded();

@@ -1,6 +1,6 @@
 // Maps whose operands are dense along different axes. A tile is some rows of a segment of the run. Operands
 // that are dense across its rows are transposed into the thread's scratch, or out of it, and the rest is a
-// map. Where they are short, the run and the rows each consist of two axes, and a tile takes the inner whole.
+// map.
 #pragma once
 
 #include "cpu/rows.hip"
@@ -33,16 +33,16 @@ struct Tiles : Rows<Op, Config> {
   // Some columns of the tile that input k has at `later`. They are fetched between the stores of the present
   // tile, since a core that reads and writes by turns moves a fifth less.
   template <int k>
-  HK_FN void prefetch_columns(const At& later, Span columns) const {
+  HK_FN void prefetch_columns(const u8* later, Span columns) const {
     constexpr Staging how = Config::staging[k];
     if constexpr (how.place >= 0 && how.prefetched && how.few == 0 && !Config::operand[k].written) {
       HK_NO_UNROLL
       for (i64 column = columns.first; column < smaller(columns.end, this->run.size()); ++column) {
-        const u64 start = u64(this->loops.columns.locate(later, column).of[k]);
+        const u64 start = u64(later + column * this->loops.stride[k]);
         const u64 end = start + this->rows.size() * Config::operand[k].bytes;
         HK_NO_UNROLL
         for (u64 line = start & -line_bytes; line < end; line += line_bytes)
-          prefetch(reinterpret_cast<const u8*>(line));
+          prefetch<Config>(reinterpret_cast<const u8*>(line));
       }
     }
   }
@@ -51,11 +51,11 @@ struct Tiles : Rows<Op, Config> {
   HK_FN void move(const At& corner, i64 ahead) const {
     constexpr Staging how = Config::staging[k];
     constexpr int bytes = Config::operand[k].bytes;
-    using Bits = Choose<bytes <= 2, Choose<bytes == 1, u8, u16>, Choose<bytes == 4, u32, u64>>;
+    using Bits = BitsOf<bytes>;
     if constexpr (how.place >= 0 && Config::operand[k].written == outwards) {
       const Matrix memory{corner.of[k], this->loops.stride[k]};
       const auto touch = [&](const u8* address) HK_INLINED {
-        if constexpr (how.prefetched) prefetch(address + ahead);
+        if constexpr (how.prefetched) prefetch<Config>(address + ahead);
       };
       if constexpr (how.few != 0) {
         transpose_few<Bits, how.few, how.side, how.groups, outwards>(memory.start, staged<k>(),
@@ -64,20 +64,14 @@ struct Tiles : Rows<Op, Config> {
         transpose<Bits, how.side, how.groups>(staged<k>(), memory, this->rows.size(), this->run.size(),
                                               touch);
       } else {
-        Matrix to = staged<k>();
-        const i64 width = this->run.size();
-        this->loops.columns.for_stretches(corner, {0, width}, width, [&](const At& at, i64 count) HK_INLINED {
-          constexpr Staging input = Config::staging[k];
-          transpose<Bits, input.side, input.groups>({at.of[k], memory.pitch}, to, count, this->rows.size(),
-                                                    [](const u8*) HK_INLINED {});
-          to.start += count * bytes;
-        });
+        transpose<Bits, how.side, how.groups>(memory, staged<k>(), this->run.size(), this->rows.size(),
+                                              [](const u8*) HK_INLINED {});
       }
     }
   }
 
   HK_FN At corner_of(const Share& share, i64 item) const {
-    const At start = this->loops.columns.locate(this->origin, share.run.first);
+    const At start = this->origin.moved(this->loops.stride, share.run.first);
     return this->loops.items.locate(this->loops.rows.locate(start, share.rows.first), item);
   }
 
@@ -87,19 +81,19 @@ struct Tiles : Rows<Op, Config> {
   HK_FN void run_tile(const At& corner, const At& later, Indices<int, k...>) const {
     const i64 ahead[] = {later.of[k] - corner.of[k]...};
     (move<k, false>(corner, ahead[k]), ...);
+    At at{{(Config::staging[k].place >= 0 ? staged<k>().start : corner.of[k])...}};
+    const i64 pitch[] = {
+        (Config::staging[k].place >= 0 ? staged<k>().pitch : this->loops.rows.axes.axis[0].stride[k])...};
     const i64 columns_a_row = u32(this->run.size() + this->rows.size() - 1) / u32(this->rows.size());
-    i64 row = 0;
-    this->loops.rows.for_each(corner, {0, this->rows.size()}, [&](const At& in_memory) HK_INLINED {
-      const At at{
-          {(Config::staging[k].place >= 0 ? staged<k>().template at<u8>(row, 0) : in_memory.of[k])...}};
+    HK_NO_UNROLL
+    for (i64 row = 0; row < this->rows.size(); ++row, at = at.moved(pitch, 1)) {
       typename Op::template Kept<1> kept;
       NoTotals none;
       int added = 0;
-      (prefetch_columns<k>(later, {row * columns_a_row, (row + 1) * columns_a_row}), ...);
+      (prefetch_columns<k>(later.of[k], {row * columns_a_row, (row + 1) * columns_a_row}), ...);
       Op::template Step<0>::run(Io<Config, 1>{this->lanes, at}, this->arguments, kept, none);
       this->template run_row<1>(at, this->run.size(), ahead, kept, none, added);
-      ++row;
-    });
+    }
     (move<k, true>(corner, ahead[k]), ...);
   }
 

@@ -4,6 +4,9 @@
 
 namespace hk {
 
+template <int bytes>
+using BitsOf = Choose<bytes <= 2, Choose<bytes == 1, u8, u16>, Choose<bytes == 4, u32, u64>>;
+
 struct Matrix {
   u8* start;
   i64 pitch;  // In bytes.
@@ -25,13 +28,13 @@ HK_FN void write_groups(V row, u8* start, i64 distance, Indices<int, g...>) {
   (write(start + g * distance, slice<g * side, side>(row)), ...);
 }
 
-// `groups` squares side by side, of which each register holds one row of each.
-template <class Bits, int side, int groups>
-HK_FN void transpose_squares(Matrix from, Matrix to) {
+// `groups` squares side by side, of which each register holds one row of each. Row r starts at from(r).
+template <class Bits, int side, int groups, class From>
+HK_FN void transpose_squares(From from, Matrix to) {
   using Row = Pack<Bits, side * groups>;
   Row rows[side];
   HK_UNROLL
-  for (int r = 0; r < side; ++r) rows[r] = read<Row>(from.at<Bits>(r, 0));
+  for (int r = 0; r < side; ++r) rows[r] = read<Row>(from(r));
   if constexpr (side > 1) {
     HK_UNROLL
     for (int round = 1; round < side; round *= 2) {
@@ -62,7 +65,7 @@ HK_FN void transpose(Matrix from, Matrix to, i64 rows, i64 columns, Touch touch)
     HK_NO_UNROLL
     for (i64 wanted = 0; wanted < columns; wanted += width) {
       const i64 column = smaller(wanted, columns - width);
-      const Matrix source{from.at<Bits>(row, column), from.pitch};
+      const auto source = [&](int r) HK_INLINED { return from.at<Bits>(row + r, column); };
       const Matrix target{to.at<Bits>(column, row), to.pitch};
       if (wanted_row % line == 0 || wanted_row + side >= rows) {
         HK_UNROLL

@@ -222,7 +222,8 @@ struct Ring {
       }
       const Share next = share_of(strip + group.groups, place.part);
 #ifdef __CUDACC_RTC__  // XXX
-      if (Config::x > 0 && round == 0 && 2 * block_x() >= gridDim.x && 2 * place.group >= group.groups && thread_index() == 0) {
+      if (Config::x > 0 && round == 0 && 2 * block_x() >= gridDim.x && 2 * place.group >= group.groups &&
+          thread_index() == 0) {
         const long long until = clock64() + Config::x * 1700;
         while (clock64() < until) __nanosleep(100);
       }

@@ -38,6 +38,15 @@ TEST_CASE("each spec of strategies.json gets the strategy that it names, and the
   }
 }
 
+TEST_CASE("the specs that are named for bands get them, once their output is streamed") {
+  for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
+    if (!entry.label.starts_with("tiles/bands")) continue;
+    const plan::Schedule schedule =
+        plan::make_schedule(entry.lower(), plan::parse_target("cpu"), {{"stream", 1}});
+    CHECK_MESSAGE(schedule.kernels.at(0).definition.find("hk::Bands<") != std::string::npos, entry.label);
+  }
+}
+
 TEST_CASE("a small tensor is too little work to share, and a large one makes work for many threads") {
   for (const cli::Entry& entry : cli::random_entries({.max_size = {1024}}, 500)) {
     for (const plan::Kernel& kernel : kernels_of(entry.lower())) {

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -92,7 +93,8 @@ TEST_CASE("an output that is its input gets the bits of one that is not") {
     for (const auto& [output, input] : runtime::schedule_of(plan).in_place) {
       const TensorLayout& written = plan.tensors()[output];
       const TensorLayout& read = plan.tensors()[input];
-      if (written.dtype != read.dtype || written.offset != read.offset) continue;
+      if (written.dtype != read.dtype || written.offset != read.offset || written.strides != read.strides)
+        continue;
       Tensors tensors(context, entry);
       tensors.share_memory(output, input);
       CHECK_MESSAGE((tensors.after(plan) == wanted), entry.label);
@@ -100,6 +102,24 @@ TEST_CASE("an output that is its input gets the bits of one that is not") {
     }
   }
   CHECK(pairs >= 6);
+}
+
+// The addresses decide where a streamed row's packs start, and in which direction they are walked.
+TEST_CASE("a streamed output is right wherever it lies in a page, and touches nothing round it") {
+  constexpr std::size_t length = 3000;
+  constexpr std::size_t three_pages = 3072;
+  const TensorSpec x{.dtype = DType::f32, .shape = Dims{length}};
+  const Context context("cpu");
+  const Plan plan =
+      runtime::prepare(context, Spec{.op = "copy", .tensors = {{"x", x}}}, plan::Tuning{{"stream", 1}});
+  for (std::size_t output = three_pages - 64; output <= three_pages + 64; output += 4) {
+    std::vector<float> memory(3 * three_pages, -1);
+    std::iota(memory.begin(), memory.begin() + length, 0.0F);
+    std::vector<float> wanted = memory;
+    std::copy_n(memory.data(), length, &wanted[output]);
+    plan.launch({memory.data(), &memory[output]});
+    CHECK_MESSAGE((memory == wanted), "at ", output);
+  }
 }
 
 }  // namespace

@@ -14,7 +14,8 @@ namespace hipkiln::plan::cpu {
 namespace {
 
 // Every kernel starts with all the skeletons, which a worker then parses only once.
-constexpr std::string_view kernel_pattern = R"(#include "cpu/columns.hip"
+constexpr std::string_view kernel_pattern = R"(#include "cpu/bands.hip"
+#include "cpu/columns.hip"
 #include "cpu/rows.hip"
 #include "cpu/tiles.hip"
 #pragma hdrstop
@@ -33,6 +34,7 @@ struct Config {{
   static constexpr int column_rank = {column_rank};
   static constexpr bool split = {split};
   static constexpr bool streams = {streams};
+  static constexpr bool has_scratch = {has_scratch};
 {constants}}};
 
 using Parameter = Launch<Op, Loops<Config>>;
@@ -78,8 +80,7 @@ Geometry geometry_of(const Draft& draft, const Nest& nest, const Routes& routes)
   add_walk(draft.rows, draft.row_share, draft.row_groups());
   add_walk(draft.items, draft.item_share, divide_up(points_in(draft.items), draft.item_share));
   add_walk(draft.columns, draft.run_share, draft.segments());
-  for (const Route& route : routes) geometry.add(route.first_ahead);
-  for (const Route& route : routes) geometry.add(route.later_ahead);
+  for (const Route& route : routes) geometry.add(route.ahead);
   geometry.add({draft.tiles_ahead, draft.parts, draft.merges ? 1 : 0});
   return geometry;
 }
@@ -113,6 +114,12 @@ std::string constants_text(const Draft& draft, const Routes& routes) {
                         routes[k].prefetched_pages > 0);
   }
   if (!text.empty()) text = fmt::format("  static constexpr Staging staging[operands] = {{{}}};\n", text);
+  if (draft.skeleton == "Bands") {
+    text += fmt::format(
+        "  static constexpr int tile_rows = {};\n  static constexpr int widest_window = {};\n"
+        "  static constexpr bool rows_start_alike = {};\n",
+        draft.least_rows, draft.widest_window, draft.rows_start_alike);
+  }
   const auto shifted = std::ranges::find(routes, Streaming::inner, &Route::streaming);
   return text +
          fmt::format("  static constexpr bool one_batch = {};\n  static constexpr int shifted_for = {};\n",
@@ -221,6 +228,7 @@ Kernel make_kernel(const Draft& draft, const Body& body, const Nest& nest, const
       .details = {{"task", fmt::format("{} x {} x {}", std::min(draft.item_share, points_in(draft.items)),
                                        std::min(draft.row_share, points_in(draft.rows)),
                                        std::min(draft.run_share, draft.run.extent))}}};
+  if (draft.skeleton == "Bands") kernel.details.emplace_back("order", "bands");
   if (streams) kernel.details.emplace_back("stores", "streaming");
   if (draft.parts > 1)
     kernel.details.emplace_back(draft.merges ? "merged parts" : "parts", std::to_string(draft.parts));
@@ -231,15 +239,15 @@ Kernel make_kernel(const Draft& draft, const Body& body, const Nest& nest, const
                                 ? fmt::format("static constexpr hk::Loops<hk::Config> loops = {{{}}}",
                                               fmt::join(geometry.values(64), ", "))
                                 : "const auto& loops = launch->geometry";
-  kernel.definition =
-      fmt::format(kernel_pattern, fmt::arg("op", emit::pack_op_text(body, nest)),
-                  fmt::arg("operands", operands_text(draft, nest, routes)), fmt::arg("lanes", draft.lanes),
-                  fmt::arg("ragged", !draft.segments_divide_by(draft.lanes)),
-                  fmt::arg("row_rank", draft.rows.size()), fmt::arg("item_rank", draft.items.size()),
-                  fmt::arg("column_rank", draft.columns.size()), fmt::arg("split", draft.parts > 1),
-                  fmt::arg("streams", streams), fmt::arg("constants", constants_text(draft, routes)),
-                  fmt::arg("argument_bytes", kernel.arguments.size()), fmt::arg("name", kernel.name),
-                  fmt::arg("loops", loops), fmt::arg("skeleton", draft.skeleton));
+  kernel.definition = fmt::format(
+      kernel_pattern, fmt::arg("op", emit::pack_op_text(body, nest)),
+      fmt::arg("operands", operands_text(draft, nest, routes)), fmt::arg("lanes", draft.lanes),
+      fmt::arg("ragged", !draft.segments_divide_by(draft.lanes)), fmt::arg("row_rank", draft.rows.size()),
+      fmt::arg("item_rank", draft.items.size()), fmt::arg("column_rank", draft.columns.size()),
+      fmt::arg("split", draft.parts > 1), fmt::arg("streams", streams),
+      fmt::arg("has_scratch", draft.scratch_bytes > 0), fmt::arg("constants", constants_text(draft, routes)),
+      fmt::arg("argument_bytes", kernel.arguments.size()), fmt::arg("name", kernel.name),
+      fmt::arg("loops", loops), fmt::arg("skeleton", draft.skeleton));
   return kernel;
 }
 

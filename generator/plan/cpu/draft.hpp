@@ -46,9 +46,13 @@ struct Draft {
   int rows_together = 1;          // That a pack of a strip adds up in registers.
   std::int64_t pack_scratch = 0;  // Bytes for each pack of a strip.
   std::int64_t scratch_bytes = 0;
-  std::vector<Staging> staging = {};  // Tiles only.
-  Axes columns = {};                  // The axes that make up their run. Its strides are the first's.
+  std::vector<Staging> staging = {};  // Tiles and bands only.
   std::int64_t tiles_ahead = 1;
+
+  // Bands only. Their tiles have `least_rows` rows.
+  Axes columns = {};  // The axes that make up the run. Its strides are the first's.
+  std::int64_t widest_window = 0;
+  bool rows_start_alike = false;  // At the same place in a line of the output.
 
   [[nodiscard]] std::int64_t segments() const;
   [[nodiscard]] std::int64_t row_groups() const;

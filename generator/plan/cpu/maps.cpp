@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "generator/plan/cpu/bands.hpp"
 #include "generator/plan/cpu/reductions.hpp"
 #include "generator/plan/cpu/tiles.hpp"
 #include "generator/plan/graph.hpp"
@@ -151,9 +152,10 @@ Kernel plan_map(const Stage& stage, const Planning& planning) {
   const std::int64_t row_stride = axes[is_short ? 0 : other].strides[whole.primary];
   const auto rows =
       std::ranges::find(nest.kept, row_stride, [&](const Axis& axis) { return axis.strides[nest.primary]; });
+  if (const std::optional<Draft> bands = draft_bands(body, nest, rows - nest.kept.begin(), planning))
+    return make_kernel(*bands, body, nest, planning);
   Draft draft = draft_tiles(body, nest, rows - nest.kept.begin(), planning);
-  if (!is_short)
-    order_for_locality(draft.items, nest, draft.run.extent * nest.operands[nest.primary].bytes());
+  if (!is_short) order_for_locality(draft.items, nest, run.extent * nest.operands[nest.primary].bytes());
   return make_kernel(draft, body, nest, planning);
 }
 

@@ -27,6 +27,8 @@ constexpr int long_run_bytes = 64 * kib;
 constexpr std::int64_t least_uncached_bytes = 8 * mib;
 // Reading this much in order gains what folding and merging one more pack of totals costs.
 constexpr int run_bytes_a_pack = 512;
+// This fraction of a task fits in L1 beside what is prefetched.
+constexpr int parts_in_l1 = 8;
 // A part of a column must outweigh saving and merging its totals.
 constexpr int fewest_part_rows = 64;
 
@@ -104,10 +106,10 @@ Draft draft_rows(const Body& body, const Nest& nest, const Planning& planning) {
   const std::int64_t task = task_points(body, nest, planning);
   const std::int64_t length = points_in(nest.reduced);
   const std::int64_t items = points_in(draft.items);
-  // Items that share cache lines are swept one after another, in parts that stay in the cache.
+  // Items that share cache lines are swept one after another, in parts that stay in L1.
   const std::int64_t sharing = kept_is_innermost(nest) ? nest.kept.front().extent : 1;
-  const std::int64_t part =
-      sharing > 1 ? task / sharing : std::max(task, length / divide_up(wanted_tasks, items));
+  const std::int64_t part = sharing > 1 ? std::max<std::int64_t>(task / parts_in_l1 / sharing, 1)
+                                        : std::max(task, length / divide_up(wanted_tasks, items));
   draft.one_batch = divide_up(draft.run.extent, draft.lanes) * points_in(draft.rows) <= batch_length;
   draft.run_share = draft.run.extent;
   draft.row_share = points_in(draft.rows);
@@ -125,6 +127,7 @@ Draft draft_rows(const Body& body, const Nest& nest, const Planning& planning) {
   draft.row_share = even_share(points_in(draft.rows), part / draft.run_share);
   draft.parts = draft.segments() * draft.row_groups();
   if (draft.parts > 1) draft.strategy = "split_rows";
+  if (sharing > 1) draft.grain = parts_in_l1;
   return draft;
 }
 

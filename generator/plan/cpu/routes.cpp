@@ -12,8 +12,6 @@ constexpr int longest_step = 8;
 constexpr std::int64_t least_prefetched_bytes = mib;
 // Without prefetches, the cases of bench/workloads/speed.json take about a fifth longer.
 constexpr int usual_prefetch_bytes = 4 * kib;
-// An item that is prefetched whole must fit in a core's share of the caches beside the one in use.
-constexpr int largest_prefetched_item = mib;
 // Below this, the next op may well find the output in the last-level cache.
 constexpr std::int64_t least_streamed_bytes = 32 * mib;
 constexpr int page_bytes = 4 * kib;
@@ -24,6 +22,8 @@ constexpr int stream_alignment = 16;
 constexpr int least_stretch_bytes = kib;
 // A shorter row has too few whole lines to pay for its two ends.
 constexpr int least_shifted_bytes = 256;
+// From here the ends cost less than streaming a stretch that starts within a line, which is a quarter slower.
+constexpr int long_row_bytes = 2 * kib;
 
 std::optional<int> step_of(const Operand& operand, std::int64_t stride, int lanes) {
   if (operand.is_position) return {};
@@ -46,26 +46,17 @@ std::int64_t distance_ahead(const Axes& axes, int k, int bytes, std::int64_t lea
   return distance;
 }
 
-void plan_prefetch(Route& route, const Draft& draft, const Body& body, const Nest& nest, int k,
-                   std::int64_t lead) {
-  const int bytes = nest.operands[k].bytes();
+std::int64_t prefetch_distance(const Draft& draft, int k, int bytes, std::int64_t lead) {
   Axes walked{draft.run};
   if (draft.in_strips) walked.front().extent = std::min(draft.run.extent, draft.run_share);
-  if (draft.row_share > 1) walked.insert(walked.end(), draft.rows.begin(), draft.rows.end());
-  const std::int64_t item_bytes = points_in(walked) * nest.large_input_bytes();
-  walked.insert(walked.end(), draft.items.begin(), draft.items.end());
-
-  route.first_ahead = distance_ahead(walked, k, bytes, lead);
   if (draft.rows_together > 1) {
     const std::int64_t rows =
         std::max<std::int64_t>(draft.rows_together, lead / (walked.front().extent * bytes));
-    route.first_ahead = rows * draft.rows.front().strides[k] * bytes;
+    return rows * draft.rows.front().strides[k] * bytes;
   }
-  // Later sweeps read from the cache, which leaves the memory free to fetch the next item.
-  const bool fetches_next =
-      draft.segments() == 1 && !draft.items.empty() && item_bytes <= largest_prefetched_item;
-  route.later_ahead =
-      fetches_next && !body.operands[k].written ? draft.items.front().strides[k] * bytes : route.first_ahead;
+  if (draft.row_share > 1) walked.insert(walked.end(), draft.rows.begin(), draft.rows.end());
+  walked.insert(walked.end(), draft.items.begin(), draft.items.end());
+  return distance_ahead(walked, k, bytes, lead);
 }
 
 // How many elements of operand k lie one after another, as the run, the rows and the items are walked.
@@ -98,9 +89,8 @@ std::int64_t unbroken_elements(const Draft& draft, int k) {
 }
 
 // Prefetching several pages at a time pays in a long stretch, unless short runs keep the core busy anyway.
-bool gains_from_pages(const Draft& draft, const Body& body, const Operand& operand, int k) {
-  return body.sweeps() == 1 && !operand.written && draft.run.strides[k] == 1 &&
-         draft.run.extent >= 4 * std::int64_t{draft.lanes} &&
+bool gains_from_pages(const Draft& draft, const Operand& operand, int k) {
+  return !operand.written && draft.run.strides[k] == 1 && draft.run.extent >= 4 * std::int64_t{draft.lanes} &&
          unbroken_elements(draft, k) * operand.bytes() >= least_unbroken_bytes;
 }
 
@@ -135,16 +125,19 @@ Streaming streaming_of(const Draft& draft, const Body& body, const Nest& nest, i
       std::ranges::any_of(nest.operands, reads_it)) {
     return Streaming::none;
   }
+  if (draft.skeleton == "Bands")
+    return can_shift_packs(draft, body, operand, k) ? Streaming::inner : Streaming::none;
   const bool is_aligned = has_aligned_packs(draft, operand, k);
   const bool goes_row_by_row =
       draft.skeleton != "Columns" ||
       (draft.in_strips && (draft.rows_together == 1 || body.steps.end()[-2].totals.empty()));
-  if (is_aligned && goes_row_by_row && stretch_of(draft, k) * operand.bytes() >= least_stretch_bytes)
-    return Streaming::stretch;
+  const bool is_stretch =
+      is_aligned && goes_row_by_row && stretch_of(draft, k) * operand.bytes() >= least_stretch_bytes;
+  const std::int64_t row_bytes = std::min(draft.run.extent, draft.run_share) * operand.bytes();
   if (can_shift_packs(draft, body, operand, k) &&
-      std::min(draft.run.extent, draft.run_share) * operand.bytes() >= least_shifted_bytes) {
+      row_bytes >= (is_stretch ? long_row_bytes : least_shifted_bytes))
     return Streaming::inner;
-  }
+  if (is_stretch) return Streaming::stretch;
   const bool packs_are_lines =
       pack_bytes % line_bytes == 0 && draft.segments_divide_by(line_bytes / operand.bytes());
   return is_aligned && packs_are_lines ? Streaming::lines : Streaming::none;
@@ -174,11 +167,11 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
     const bool has_ends = route.step == 1 && route.streaming != Streaming::inner && !draft.is_staged(k);
     if (!draft.staging.empty()) {
       route.fetches_ends = has_ends;  // Tiles work out their own distances.
-    } else if (gains_from_pages(draft, body, operand, k) && pages > 1) {
+    } else if (gains_from_pages(draft, operand, k) && pages > 1) {
       route.prefetched_pages = static_cast<int>(pages);
-      route.first_ahead = pages * page_bytes + lead / 4;
+      route.ahead = pages * page_bytes + lead / 4;
     } else {
-      plan_prefetch(route, draft, body, nest, k, lead);
+      route.ahead = prefetch_distance(draft, k, operand.bytes(), lead);
       route.fetches_ends = has_ends && unbroken_elements(draft, k) <= draft.run.extent;
     }
   }

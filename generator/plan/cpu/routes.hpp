@@ -17,9 +17,7 @@ struct Route {
 
   int prefetched_pages = 0;  // How many at a time; 0 for no prefetches.
   bool fetches_ends = false;
-  // How many bytes ahead the first sweep prefetches, and the later ones.
-  std::int64_t first_ahead = 0;
-  std::int64_t later_ahead = 0;
+  std::int64_t ahead = 0;  // How far it prefetches, in bytes.
 };
 using Routes = std::vector<Route>;
 

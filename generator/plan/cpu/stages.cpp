@@ -26,6 +26,8 @@ std::vector<Tuning> alternatives(const Schedule& /*schedule*/) {
           {{"double_packs", 1}},
           {{"tile_bytes", 128}},
           {{"tile_bytes", 512}},
+          {{"band_columns", 64}},
+          {{"band_rows", 2048}},
           {{"strip", 1024}},
           {{"task_bytes", 32 * kib}},
           {{"task_bytes", 512 * kib}}};

@@ -11,7 +11,7 @@ constexpr int block_threads = 512;
 constexpr int line_bytes = 128;
 constexpr int counter_bytes = line_bytes;
 constexpr std::int64_t barrier_bytes = 32 * kib;  // What a unit could move while it waits at one.
-constexpr int flight_kib = 64;   // Of copies, a unit.
+constexpr int flight_kib = 64;                    // Of copies, a unit.
 constexpr int most_turns = 512;  // A thread adds its batches one after another, and their roundings pile up.
 constexpr int most_total_bytes = 16;
 constexpr int most_operands = 32;
@@ -103,13 +103,16 @@ double column_cost(const Layout& layout, const Nest& nest) {
   // A line that strips share is fetched for each, though mostly from the cache.
   const std::int64_t touched = round_up(strip_bytes, line_bytes) + (pitch % line_bytes == 0 ? 0 : line_bytes);
   const double sharing = layout.strips() == 1 ? 0 : static_cast<double>(touched - strip_bytes) / strip_bytes;
-  const std::int64_t rounds = divide_up(layout.strips(), std::max<std::int64_t>(layout.chip_blocks() / layout.parts, 1));
+  const std::int64_t rounds =
+      divide_up(layout.strips(), std::max<std::int64_t>(layout.chip_blocks() / layout.parts, 1));
   const std::int64_t moved = layout.turns() * layout.lanes() * layout.entries() * swept_bytes(nest);
   const std::int64_t read_again = (layout.batches() - layout.ring_batches()) * layout.batch_bytes() / 2;
   // Every block gathers the totals of all parts, from the cache.
   const std::int64_t merging =
-      layout.parts == 1 ? barrier_bytes : 2 * barrier_bytes + layout.parts * layout.entries() * layout.total_bytes / 2;
-  return static_cast<double>(rounds) * (static_cast<double>(moved + read_again) * (1 + sharing / 10) + merging);
+      layout.parts == 1 ? barrier_bytes
+                        : 2 * barrier_bytes + layout.parts * layout.entries() * layout.total_bytes / 2;
+  return static_cast<double>(rounds) *
+         (static_cast<double>(moved + read_again) * (1 + sharing / 10) + merging);
 }
 
 void lay_out_columns(Layout& layout, const Nest& nest, const Planning& planning) {

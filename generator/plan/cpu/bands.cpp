@@ -1,0 +1,98 @@
+#include "generator/plan/cpu/bands.hpp"
+
+#include <algorithm>
+
+#include "generator/plan/cpu/routes.hpp"
+#include "generator/plan/cpu/tiles.hpp"
+
+namespace hipkiln::plan::cpu {
+namespace {
+
+// A core's prefetchers follow this many stretches of memory at once. With 64, transposes measured up to 40%
+// slower.
+constexpr int usual_band_columns = 32;
+// Each row of the output may lie in a page of its own, and the TLB should still know it in the next band.
+constexpr int usual_band_rows = 1024;
+// Shorter sides have too few whole lines to pay for their ends.
+constexpr int least_side_bytes = 256;
+// A tile takes this many lines of each column, and is prefetched this far ahead.
+constexpr int tile_lines = 2;
+constexpr int lead_bytes = 8 * kib;
+
+// Moves to `side` an axis of the items along which `operands` continue it, if it is short and there is one.
+bool lengthen(Axes& side, Axes& items, const std::vector<int>& operands) {
+  const auto next = std::ranges::find_if(items, [&](const Axis& axis) {
+    const Axis& last = side.back();
+    return std::ranges::all_of(operands,
+                               [&](int k) { return axis.strides[k] == last.extent * last.strides[k]; });
+  });
+  if (points_in(side) >= usual_band_rows || next == items.end()) return false;
+  side.push_back(*next);
+  items.erase(next);
+  return true;
+}
+
+// An axis may continue either side, so the shorter chooses first.
+void lengthen_sides(Draft& draft, const Nest& nest) {
+  std::vector<int> staged;
+  std::vector<int> unstaged;
+  for (int k = 0; k < std::ssize(nest.operands); ++k) (draft.is_staged(k) ? staged : unstaged).push_back(k);
+  const auto rows = [&] { return lengthen(draft.rows, draft.items, staged); };
+  const auto columns = [&] { return lengthen(draft.columns, draft.items, unstaged); };
+  for (bool grew = true; grew;)
+    grew = points_in(draft.rows) < points_in(draft.columns) ? rows() || columns() : columns() || rows();
+  draft.run.extent = points_in(draft.columns);
+}
+
+}  // namespace
+
+std::optional<Draft> draft_bands(const Body& body, const Nest& nest, std::ptrdiff_t row_axis,
+                                 const Planning& planning) {
+  Draft draft{.strategy = "tiles",
+              .skeleton = "Bands",
+              .run = nest.reduced.front(),
+              .rows = {nest.kept.at(row_axis)},
+              .items = nest.kept,
+              .staging = std::vector<Staging>(nest.operands.size()),
+              .columns = {nest.reduced.front()}};
+  draft.items.erase(draft.items.begin() + row_axis);
+  Dims steps = draft.run.strides;
+  int staged_bytes = 0;
+  int narrowest = line_bytes;
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    const Operand& operand = nest.operands[k];
+    if (!operand.written && crosses(operand, k, draft)) {
+      draft.staging[k] = {.place = staged_bytes, .side = square_bytes / operand.bytes()};
+      staged_bytes += operand.bytes();
+      narrowest = std::min(narrowest, operand.bytes());
+      steps[k] = 1;
+    } else if (k != nest.primary && (operand.written || nest.is_large(k))) {
+      return {};
+    }
+  }
+  if (staged_bytes == 0) return {};
+
+  lengthen_sides(draft, nest);
+  const int bytes = nest.operands[nest.primary].bytes();
+  const std::int64_t rows = points_in(draft.rows);
+  if (std::min(rows * narrowest, draft.run.extent * bytes) < least_side_bytes) return {};
+
+  draft.lanes = lanes_along({draft.run.extent, steps}, nest, widest_value(body, false), planning);
+  const int line = line_bytes / bytes;
+  const int unit = std::max(line, draft.lanes);
+  draft.run_share = round_up(planning.knob("band_columns", usual_band_columns, square_bytes, 256), unit);
+  draft.least_run = line;
+  draft.least_rows = tile_lines * line_bytes / narrowest;
+  draft.row_share = even_share(rows, planning.knob("band_rows", usual_band_rows, 1, mib), draft.least_rows);
+  draft.rows_start_alike = std::ranges::all_of(
+      draft.rows, [&](const Axis& axis) { return axis.strides[nest.primary] % line == 0; });
+  draft.widest_window = round_up(draft.run_share + unit, line_bytes / narrowest);
+  draft.scratch_bytes = draft.widest_window * draft.least_rows * staged_bytes;
+  draft.grain =
+      divide_up(task_points(body, nest, planning), std::min(rows, draft.row_share) * draft.run_share);
+  draft.tiles_ahead = divide_up(lead_bytes, draft.least_rows * draft.run_share * staged_bytes);
+  if (routes_of(draft, body, nest, planning)[nest.primary].streaming != Streaming::inner) return {};
+  return draft;
+}
+
+}  // namespace hipkiln::plan::cpu
