@@ -5,6 +5,8 @@
 
 namespace hk {
 
+constexpr u64 page_bytes = 4096;
+
 enum class Access {
   stepped,   // Lanes lie `step` elements apart.
   strided,   // Their distance is a launch argument.
@@ -24,6 +26,7 @@ struct Operand {
   Access access;
   int step;
   bool written;
+  bool large;  // It is swept in memory, and doesn't stay in the cache.
   Streaming streaming;
   int prefetched_pages;  // How many at a time; 0 for no prefetches.
   bool fetches_ends;     // Each row's last line is prefetched too.
@@ -49,11 +52,16 @@ template <class Config>
 struct Lanes {
   i64 stride[Config::operands];  // In bytes.
   bool in_place;                 // An output is an input too, so computing a lane twice gives two values.
+  // A load waits for an earlier store to the same place in any page. That halves the speed where an output
+  // is a line or two ahead of an input, as a heap puts it, unless the packs are taken from last to first.
+  bool backwards;
 
   template <int... k>
   HK_FN Lanes(u8* const (&start)[Config::operands], const i64 (&strides)[Config::operands],
               Indices<int, k...> all)
-      : stride{(is_stepped<k> ? step_bytes<k> : strides[k])...}, in_place((... | is_read<k>(start, all))) {}
+      : stride{(is_stepped<k> ? step_bytes<k> : strides[k])...},
+        in_place((... | is_read<k>(start, all))),
+        backwards((... | is_just_ahead<k>(start, all))) {}
 
  private:
   template <int k>
@@ -68,17 +76,17 @@ struct Lanes {
     }
     return false;
   }
+
+  template <int k, int... j>
+  static HK_FN bool is_just_ahead(u8* const* start, Indices<int, j...>) {
+    constexpr const Operand* operand = Config::operand;
+    if constexpr (operand[k].streaming == Streaming::none) return false;
+    // Going backwards, a stretch that starts within a line would leave lines half streamed.
+    const bool fills_lines = operand[k].streaming == Streaming::inner || u64(start[k]) % line_bytes == 0;
+    return fills_lines & (... | (operand[j].large && !operand[j].written && step_bytes<j> == step_bytes<k> &&
+                                 u64(start[k] - start[j] - 1) % page_bytes < 3 * line_bytes));
+  }
 };
-
-constexpr u64 page_bytes = 4096;
-
-// Whether output k is a few lines further into its page than an input that keeps pace with it.
-template <class Config, int k, int... j>
-HK_FN bool is_just_ahead_of_input(const Place<Config::operands>& at, Indices<int, j...>) {
-  constexpr const Operand* operand = Config::operand;
-  return (... | (!operand[j].written && operand[j].step == 1 && operand[j].bytes == operand[k].bytes &&
-                 u64(at.of[k] - at.of[j] - 1) % page_bytes < 3 * line_bytes));
-}
 
 // Into L1, which reads up to a tenth faster than into L2, unless that would displace the scratch.
 template <class Config>

@@ -27,8 +27,10 @@ struct Columns : Task<Op, Config> {
   // Calls visit(p, io) for each pack of the strip, in the row that starts at `row`.
   template <class Visit>
   HK_FN void for_packs(const Strip& strip, const At& row, Visit visit) const {
+    const bool backwards = Config::reversible && this->lanes.backwards;
     HK_NO_UNROLL
-    for (i64 p = 0; p < strip.packs; ++p) {
+    for (i64 done = 0; done < strip.packs; ++done) {
+      const i64 p = backwards ? strip.packs - 1 - done : done;
       const i64 wanted = strip.first + p * n;
       const i64 column = Config::ragged ? smaller(wanted, this->run.end - n) : wanted;
       Io<Config, n, Counted> io{this->lanes, row.moved(this->lanes.stride, column)};

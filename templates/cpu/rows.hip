@@ -5,6 +5,9 @@
 
 namespace hk {
 
+// The most that is walked backwards at a time, so that prefetches still lead.
+constexpr int backward_bytes = 2048;
+
 template <class Op, class Config>
 struct Rows : Task<Op, Config> {
   using At = Place<Config::operands>;
@@ -25,27 +28,19 @@ struct Rows : Task<Op, Config> {
     (prefetch_row_end<k>(at.of[k] + ahead[k], length), ...);
   }
 
-  // A load waits for an earlier store to the same place in any page. That halves the speed where the output
-  // is a line or two ahead of an input, as a heap puts it, so then each block is walked backwards.
+  // The packs of `span`, which has no totals and so may be walked in either direction.
   template <int s>
-  HK_FN void run_whole_lines(const At& at, Span span, const i64* ahead, Kept& kept) const {
-    constexpr i64 block = 2048 / Config::operand[Config::shifted_for].bytes;
-    const bool backwards = is_just_ahead_of_input<Config, Config::shifted_for>(at, UpTo<Config::operands>{});
-    const i64 step = backwards ? -n : n;
+  HK_FN void run_either_way(const At& at, Span span, const i64* ahead, Kept& kept) const {
+    const i64 step = this->lanes.backwards ? -n : n;
+    const i64 stop = this->lanes.backwards ? span.first - n : span.end;
+    i64 i = this->lanes.backwards ? span.end - n : span.first;
     const NoTotals none;
     HK_NO_UNROLL
-    for (i64 first = span.first; first < span.end;) {
-      const i64 end = backwards ? smaller(first + block, span.end) : span.end;
-      const i64 stop = backwards ? first - n : end;
-      i64 i = backwards ? end - n : first;
-      HK_NO_UNROLL
-      do {
-        Step<s>::run(Io<Config, n>{this->lanes, at.moved(this->lanes.stride, i), {}, ahead}, this->arguments,
-                     kept, none);
-        i += step;
-      } while (i != stop);
-      first = end;
-    }
+    do {
+      Step<s>::run(Io<Config, n>{this->lanes, at.moved(this->lanes.stride, i), {}, ahead}, this->arguments,
+                   kept, none);
+      i += step;
+    } while (i != stop);
   }
 
   // A row of the last sweep, whose one output is streamed wherever it fills a line.
@@ -65,8 +60,12 @@ struct Rows : Task<Op, Config> {
     HK_NO_UNROLL
     for (i64 i = 0; i < length;) {
       if (i == head && i < tail) {
-        run_whole_lines<s>(at, {head, tail}, ahead, kept);
-        i = tail;
+        HK_NO_UNROLL
+        while (i < tail) {
+          const i64 end = this->lanes.backwards ? smaller<i64>(i + backward_bytes / bytes, tail) : tail;
+          run_either_way<s>(at, {i, end}, ahead, kept);
+          i = end;
+        }
       } else {
         const i64 start = smaller(i, length - n);
         const i64 end = smaller(i + n, i < head ? head : length);
@@ -83,6 +82,8 @@ struct Rows : Task<Op, Config> {
                      int& added) const {
     if constexpr (Config::shifted_for >= 0 && s + 2 == Op::steps) {
       run_by_lines<s>(at, length, ahead, kept);
+    } else if constexpr (Config::reversible && is_same<Totals, NoTotals>) {
+      run_either_way<s>(at, {0, length}, ahead, kept);
     } else {
       run_by_packs<s>(at, length, ahead, kept, totals, added);
     }

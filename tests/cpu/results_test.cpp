@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -105,20 +106,34 @@ TEST_CASE("an output that is its input gets the bits of one that is not") {
 }
 
 // The addresses decide where a streamed row's packs start, and in which direction they are walked.
-TEST_CASE("a streamed output is right wherever it lies in a page, and touches nothing round it") {
-  constexpr std::size_t length = 3000;
+TEST_CASE("a streamed output gets the same bits wherever it lies in a page, and touches nothing round it") {
   constexpr std::size_t three_pages = 3072;
-  const TensorSpec x{.dtype = DType::f32, .shape = Dims{length}};
   const Context context("cpu");
-  const Plan plan =
-      runtime::prepare(context, Spec{.op = "copy", .tensors = {{"x", x}}}, plan::Tuning{{"stream", 1}});
-  for (std::size_t output = three_pages - 64; output <= three_pages + 64; output += 4) {
-    std::vector<float> memory(3 * three_pages, -1);
-    std::iota(memory.begin(), memory.begin() + length, 0.0F);
-    std::vector<float> wanted = memory;
-    std::copy_n(memory.data(), length, &wanted[output]);
-    plan.launch({memory.data(), &memory[output]});
-    CHECK_MESSAGE((memory == wanted), "at ", output);
+  // One long row, short ones, and short ones with something computed for each column.
+  for (const auto& [program, shape] :
+       {std::pair{"y = x * w", Dims{1, 3000}}, std::pair{"y = x * w", Dims{45, 64}},
+        std::pair{"y = x * sqrt(w)", Dims{45, 64}}}) {
+    const Spec spec{.op = "fused",
+                    .attributes = {{"program", program}},
+                    .tensors = {{"x", TensorSpec{.dtype = DType::f32, .shape = shape}},
+                                {"w", TensorSpec{.dtype = DType::f32, .shape = Dims{shape[1]}}},
+                                {"y", TensorSpec{}}}};
+    const Plan cached = runtime::prepare(context, spec, plan::Tuning{{"stream", 0}});
+    const Plan streamed = runtime::prepare(context, spec, plan::Tuning{{"stream", 1}});
+    std::vector<float> before(3 * three_pages);
+    std::iota(before.begin(), before.end(), 1.0F);
+    // x starts on a line, so that some of the outputs do.
+    const auto after = [&](const Plan& plan, std::size_t output) {
+      alignas(64) std::array<float, 3 * three_pages> memory{};
+      std::ranges::copy(before, memory.begin());
+      std::vector<const void*> buffers;
+      for (const TensorLayout& tensor : plan.tensors())
+        buffers.push_back(tensor.name == "w" ? before.data() : &memory.at(tensor.is_output ? output : 0));
+      plan.launch(buffers);
+      return memory;
+    };
+    for (std::size_t output = three_pages - 64; output <= three_pages + 64; output += 4)
+      CHECK_MESSAGE((after(streamed, output) == after(cached, output)), program, " at ", output);
   }
 }
 

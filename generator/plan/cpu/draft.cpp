@@ -34,6 +34,7 @@ struct Config {{
   static constexpr int column_rank = {column_rank};
   static constexpr bool split = {split};
   static constexpr bool streams = {streams};
+  static constexpr bool reversible = {reversible};
   static constexpr bool has_scratch = {has_scratch};
 {constants}}};
 
@@ -52,6 +53,8 @@ extern "C" void {name}(const hk::Parameter* __restrict launch, long first, long 
 constexpr std::int64_t usual_task_bytes = std::int64_t{128} * kib;
 // A call of the maths library takes as long as moving this many bytes.
 constexpr int function_bytes = 12;
+// A longer row that is walked backwards outruns its prefetches.
+constexpr int most_reversed_bytes = 4 * kib;
 // The share of a run's lanes that its last, overlapping pack may repeat.
 constexpr double most_wasted_lanes = 0.1;
 
@@ -92,8 +95,9 @@ std::string operands_text(const Draft& draft, const Nest& nest, const Routes& ro
     const Operand& operand = nest.operands[k];
     const Route& route = routes[k];
     const char* access = operand.is_position ? "position" : route.step ? "stepped" : "strided";
-    text += fmt::format("      {{{}, Access::{}, {}, {}, Streaming::{}, {}, {}}},\n", operand.bytes(), access,
-                        route.step.value_or(0), operand.written,
+    text += fmt::format("      {{{}, Access::{}, {}, {}, {}, Streaming::{}, {}, {}}},\n", operand.bytes(),
+                        access, route.step.value_or(0), operand.written,
+                        nest.is_large(static_cast<int>(k)) && !draft.is_staged(k),
                         streaming_names.at(static_cast<int>(route.streaming)),
                         draft.is_staged(k) ? 0 : route.prefetched_pages, route.fetches_ends);
   }
@@ -124,6 +128,13 @@ std::string constants_text(const Draft& draft, const Routes& routes) {
   return text +
          fmt::format("  static constexpr bool one_batch = {};\n  static constexpr int shifted_for = {};\n",
                      draft.one_batch, shifted == routes.end() ? -1 : shifted - routes.begin());
+}
+
+// Whether rows are short, and have no pack that must follow the one that it overlaps.
+bool is_reversible(const Draft& draft, const Nest& nest) {
+  return draft.segments_divide_by(draft.lanes) &&
+         std::min(draft.run.extent, draft.run_share) * nest.operands[nest.primary].bytes() <=
+             most_reversed_bytes;
 }
 
 bool is_library_call(const ir::Node& node) {
@@ -245,6 +256,7 @@ Kernel make_kernel(const Draft& draft, const Body& body, const Nest& nest, const
       fmt::arg("ragged", !draft.segments_divide_by(draft.lanes)), fmt::arg("row_rank", draft.rows.size()),
       fmt::arg("item_rank", draft.items.size()), fmt::arg("column_rank", draft.columns.size()),
       fmt::arg("split", draft.parts > 1), fmt::arg("streams", streams),
+      fmt::arg("reversible", streams && is_reversible(draft, nest)),
       fmt::arg("has_scratch", draft.scratch_bytes > 0), fmt::arg("constants", constants_text(draft, routes)),
       fmt::arg("argument_bytes", kernel.arguments.size()), fmt::arg("name", kernel.name),
       fmt::arg("loops", loops), fmt::arg("skeleton", draft.skeleton));

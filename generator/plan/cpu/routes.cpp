@@ -17,6 +17,8 @@ constexpr std::int64_t least_streamed_bytes = 32 * mib;
 constexpr int page_bytes = 4 * kib;
 constexpr int usual_prefetched_pages = 8;
 constexpr int least_unbroken_bytes = 512 * kib;
+// Gaps up to this share of a stretch are worth prefetching with it.
+constexpr double most_prefetched_gaps = 1.0 / 16;
 constexpr int stream_alignment = 16;
 // The lines at the ends of a stretch may be streamed in part, which is slow.
 constexpr int least_stretch_bytes = kib;
@@ -59,13 +61,15 @@ std::int64_t prefetch_distance(const Draft& draft, int k, int bytes, std::int64_
   return distance_ahead(walked, k, bytes, lead);
 }
 
-// How many elements of operand k lie one after another, as the run, the rows and the items are walked.
-std::int64_t dense_elements(const Draft& draft, int k) {
+// How many elements of operand k lie one after another, as the run, the rows and the items are walked. A gap
+// counts among them if it is at most `gaps` of what precedes it.
+std::int64_t dense_elements(const Draft& draft, int k, double gaps = 0) {
   std::int64_t stretch = draft.run.extent;
   for (const Axes* axes : {&draft.rows, &draft.items}) {
     for (const Axis& axis : *axes) {
-      if (axis.strides[k] != stretch) return stretch;
-      stretch *= axis.extent;
+      const std::int64_t gap = axis.strides[k] - stretch;
+      if (gap < 0 || static_cast<double>(gap) > gaps * static_cast<double>(stretch)) return stretch;
+      stretch = axis.strides[k] * axis.extent;
     }
   }
   return stretch;
@@ -85,7 +89,7 @@ std::int64_t unbroken_elements(const Draft& draft, int k) {
     const bool items_follow = has_one_row && draft.items.front().strides[k] == draft.run.extent;
     return draft.run.extent * (items_follow ? std::min(draft.item_share, draft.items.front().extent) : 1);
   }
-  return dense_elements(draft, k);
+  return dense_elements(draft, k, most_prefetched_gaps);
 }
 
 // Prefetching several pages at a time pays in a long stretch, unless short runs keep the core busy anyway.
