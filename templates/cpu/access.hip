@@ -51,15 +51,18 @@ using Place = Addresses<UpTo<operands>>;
 template <class Config>
 struct Lanes {
   i64 stride[Config::operands];  // In bytes.
-  bool in_place;                 // An output is an input too, so computing a lane twice gives two values.
+  // Spelled out for what is interleaved, so that the compiler sees all the turns load the same vectors.
+  i64 turn_stride[Config::operands];
+  bool in_place;  // An output is an input too, so computing a lane twice gives two values.
   // A load waits for an earlier store to the same place in any page. That halves the speed where an output
   // is a line or two ahead of an input, as a heap puts it, unless the packs are taken from last to first.
   bool backwards;
 
   template <int... k>
   HK_FN Lanes(u8* const (&start)[Config::operands], const i64 (&strides)[Config::operands],
-              Indices<int, k...> all)
+              const i64 (&turn_strides)[Config::operands], Indices<int, k...> all)
       : stride{(is_stepped<k> ? step_bytes<k> : strides[k])...},
+        turn_stride{(Config::operand[k].step > 1 ? Config::operand[k].bytes : turn_strides[k])...},
         in_place((... | is_read<k>(start, all))),
         backwards((... | is_just_ahead<k>(start, all))) {}
 
@@ -168,7 +171,9 @@ struct LanesBetween {
   int end;
 };
 
-template <class Config, int n, class Counted = EveryLane>
+// A `turn` of 0 or more says which of a few interleaved rows or items this is. They all load the same
+// vectors.
+template <class Config, int n, class Counted = EveryLane, int turn = -1>
 struct Io {
   static constexpr int lanes = n;
   static constexpr bool overlaps = is_same<Counted, LanesFrom> || is_same<Counted, Repeating>;
@@ -177,10 +182,15 @@ struct Io {
   Counted counted = {};
   const i64* ahead = nullptr;  // For each operand, the distance in bytes to what will be needed soon.
 
+  template <int other>
+  HK_FN Io<Config, n, Counted, other> in_turn() const {
+    return {shared, at.moved(shared.turn_stride, other), counted, ahead};
+  }
+
   template <int k>
   HK_FN void fetch_ahead() const {
     constexpr Operand operand = Config::operand[k];
-    if constexpr (operand.prefetched_pages > 0) {
+    if constexpr (operand.prefetched_pages > 0 && (turn <= 0 || operand.step <= 1)) {
       if (!ahead) return;
       constexpr int bytes = n * operand.bytes * (operand.step > 1 ? operand.step : 1);
       prefetch_lines<Config, operand.prefetched_pages>(at.of[k] + ahead[k],
@@ -208,6 +218,11 @@ struct Io {
       return splat<V>(read<Lane<T>>(address));
     } else if constexpr (step == -1) {
       return reverse(read<V>(address - (n - 1) * sizeof(T)));
+    } else if constexpr (turn >= 0) {
+      V packs[step];
+      HK_UNROLL
+      for (int p = 0; p < step; ++p) packs[p] = read<V>(address + (p * n - turn) * sizeof(T));
+      return pick<n>(packs, [](int i) { return i * step + turn; });
     } else {
       // The last load is moved back, to end at the last lane.
       constexpr int last = (step - 1) * n;

@@ -39,6 +39,14 @@ struct Columns : Task<Op, Config> {
     }
   }
 
+  template <int s, int... turn>
+  HK_FN void sweep_in_turns(Io<Config, n, Counted> io, Kept& kept, Totals<s>& totals,
+                            Indices<int, turn...>) const {
+    io.ahead = this->loops.ahead;
+    (Step<s>::run(io.template in_turn<turn>(), this->arguments, kept, totals), ...);
+    settle_once(totals, Config::turns);
+  }
+
   template <int s>
   HK_FN void sweep(const Strip& strip, Totals<s>* __restrict totals) const {
     constexpr bool reduces = !is_same<Totals<s>, NoTotals>;
@@ -49,6 +57,11 @@ struct Columns : Task<Op, Config> {
         Step<s>::run(Io<Config, n, Seed>{this->lanes, io.at}, this->arguments, strip.kept[p], totals[p]);
       }
     });
+    if constexpr (Config::turns > 1) {
+      return for_packs(strip, strip.item, [&](i64, const auto& io) HK_INLINED {
+        sweep_in_turns<s>(io, *strip.kept, *totals, UpTo<Config::turns>{});
+      });
+    }
     const i64 batch = reduces && Config::in_strips ? batch_length : this->rows.size();
     HK_NO_UNROLL
     for (i64 first = this->rows.first; first < this->rows.end; first += batch) {

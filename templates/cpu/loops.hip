@@ -76,8 +76,9 @@ struct Loops {
   static constexpr int operands = Config::operands;
   Cut run;  // Along the axis of the lanes.
   i64 stride[operands];
-  Walk<operands, Config::row_rank> rows;        // The other reduced axes.
-  Walk<operands, Config::item_rank> items;      // The other kept ones.
+  i64 turn_stride[operands];                // Along an axis whose few points are interleaved with the run.
+  Walk<operands, Config::row_rank> rows;    // The other reduced axes.
+  Walk<operands, Config::item_rank> items;  // The other kept ones.
   Walk<operands, Config::column_rank> columns;  // The axes that make up the run of a band.
   i64 ahead[operands];                          // How far each is prefetched.
   i64 tiles_ahead;
@@ -128,7 +129,7 @@ HK_FN void run_tasks(const Launch<Op, Loops<Config>>& launch, const Loops<Config
   // Aligns the frame. LLVM otherwise spills registers across cache lines, round every call of the library.
   alignas(line_bytes) u8 anchor;
   __asm__ volatile("" : "=m"(anchor));
-  const Lanes<Config> lanes(launch.pointer, loops.stride, UpTo<Config::operands>{});
+  const Lanes<Config> lanes(launch.pointer, loops.stride, loops.turn_stride, UpTo<Config::operands>{});
   const auto origin = bit_cast<Place<Config::operands>>(launch.pointer);
   HK_NO_UNROLL
   for (i64 number = tasks.first; number < tasks.end; ++number) {

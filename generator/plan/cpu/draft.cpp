@@ -14,7 +14,8 @@ namespace hipkiln::plan::cpu {
 namespace {
 
 // Every kernel starts with all the skeletons, which a worker then parses only once.
-constexpr std::string_view kernel_pattern = R"(#include "cpu/bands.hip"
+constexpr std::string_view kernel_pattern = R"(#include "cpu/abreast.hip"
+#include "cpu/bands.hip"
 #include "cpu/columns.hip"
 #include "cpu/rows.hip"
 #include "cpu/tiles.hip"
@@ -45,7 +46,7 @@ static_assert(sizeof(Parameter) == {argument_bytes}, "the generator lays out the
 
 extern "C" void {name}(const hk::Parameter* __restrict launch, long first, long end, void* __restrict scratch) {{
   {loops};
-  hk::run_tasks<hk::{skeleton}<hk::Op, hk::Config>>(*launch, loops, {{first, end}}, scratch);
+  hk::run_tasks<hk::{skeleton}<{runs}, hk::Config>>(*launch, loops, {{first, end}}, scratch);
 }}
 )";
 
@@ -80,6 +81,7 @@ Geometry geometry_of(const Draft& draft, const Nest& nest, const Routes& routes)
   geometry.add({draft.run.extent, draft.run_share});
   geometry.add_divisor(draft.segments());
   geometry.add(in_bytes(draft.run.strides, nest));
+  geometry.add(draft.turns.extent > 1 ? in_bytes(draft.turns.strides, nest) : Dims(nest.operands.size()));
   add_walk(draft.rows, draft.row_share, draft.row_groups());
   add_walk(draft.items, draft.item_share, divide_up(points_in(draft.items), draft.item_share));
   add_walk(draft.columns, draft.run_share, draft.segments());
@@ -108,8 +110,8 @@ std::string constants_text(const Draft& draft, const Routes& routes) {
   if (draft.skeleton == "Columns") {
     return fmt::format(
         "  static constexpr bool in_strips = {};\n  static constexpr int rows_together = {};\n"
-        "  static constexpr int pack_scratch = {};\n",
-        draft.in_strips, draft.rows_together, draft.pack_scratch);
+        "  static constexpr int pack_scratch = {};\n  static constexpr int turns = {};\n",
+        draft.in_strips, draft.rows_together, draft.pack_scratch, draft.turns.extent);
   }
   std::string text;
   for (std::size_t k = 0; k < draft.staging.size(); ++k) {
@@ -250,6 +252,7 @@ Kernel make_kernel(const Draft& draft, const Body& body, const Nest& nest, const
                                 ? fmt::format("static constexpr hk::Loops<hk::Config> loops = {{{}}}",
                                               fmt::join(geometry.values(64), ", "))
                                 : "const auto& loops = launch->geometry";
+  const bool is_abreast = draft.skeleton == "Rows" && draft.turns.extent > 1;
   kernel.definition = fmt::format(
       kernel_pattern, fmt::arg("op", emit::pack_op_text(body, nest)),
       fmt::arg("operands", operands_text(draft, nest, routes)), fmt::arg("lanes", draft.lanes),
@@ -259,6 +262,7 @@ Kernel make_kernel(const Draft& draft, const Body& body, const Nest& nest, const
       fmt::arg("reversible", streams && is_reversible(draft, nest)),
       fmt::arg("has_scratch", draft.scratch_bytes > 0), fmt::arg("constants", constants_text(draft, routes)),
       fmt::arg("argument_bytes", kernel.arguments.size()), fmt::arg("name", kernel.name),
+      fmt::arg("runs", is_abreast ? fmt::format("hk::Abreast<hk::Op, {}>", draft.turns.extent) : "hk::Op"),
       fmt::arg("loops", loops), fmt::arg("skeleton", draft.skeleton));
   return kernel;
 }

@@ -30,6 +30,9 @@ struct Draft {
   Axes rows = {};
   Axes items = {};
   int lanes = 1;
+  // A short axis that fills the gaps between the lanes, and is unrolled: the rows of Columns, or items that
+  // Rows takes abreast.
+  Axis turns = {};
 
   // A task's share of each. What is left of the run or the rows joins the share before, if it is too short.
   std::int64_t run_share = 1;

@@ -21,6 +21,8 @@ constexpr int most_narrow_packs = 2;
 constexpr int narrow_rows_together = 8;
 // A core's prefetchers follow about this many rows at once.
 constexpr int most_register_rows = 16;
+// Each turn is a copy of the sweep's code.
+constexpr int most_turns = 8;
 constexpr int batch_length = 32;  // As in templates/cpu/accumulators.hip.
 // From memory, runs shorter than this are slower to read far apart than in order.
 constexpr int long_run_bytes = 64 * kib;
@@ -86,7 +88,7 @@ std::int64_t workspace_limit(const Nest& nest) {
 
 // Whether the items' runs lie end to end, and a part for each row would have memory read in that order.
 bool splits_by_row(const Draft& draft, const Body& body, const Nest& nest) {
-  if (body.sweeps() > 1 || draft.rows.empty() || draft.items.empty()) return false;
+  if (body.sweeps() > 1 || draft.rows.empty() || draft.items.empty() || draft.turns.extent > 1) return false;
   const Operand& primary = nest.operands[nest.primary];
   const std::int64_t run_bytes = draft.run.extent * primary.bytes();
   const std::int64_t saved_bytes =
@@ -96,6 +98,19 @@ bool splits_by_row(const Draft& draft, const Body& body, const Nest& nest) {
          run_bytes < long_run_bytes && saved_bytes <= workspace_limit(nest);
 }
 
+// Whether `axis` fills the gaps between the lanes of each swept input that has any, and some input does.
+bool goes_in_turns(const Axis& axis, const Draft& draft, const Body& body, const Nest& nest) {
+  if (body.sweeps() > 1 || axis.extent > most_turns || draft.lanes == 1) return false;
+  bool any = false;
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    const Operand& operand = nest.operands[k];
+    if (operand.sweeps == 0 || operand.written || operand.is_position || draft.run.strides[k] <= 1) continue;
+    if (draft.run.strides[k] != axis.extent || axis.strides[k] != 1) return false;
+    any = true;
+  }
+  return any;
+}
+
 Draft draft_rows(const Body& body, const Nest& nest, const Planning& planning) {
   Draft draft{.strategy = body.sweeps() > 1 ? "chained_rows" : "rows",
               .skeleton = "Rows",
@@ -103,11 +118,16 @@ Draft draft_rows(const Body& body, const Nest& nest, const Planning& planning) {
               .rows = real_axes(std::span(nest.reduced).subspan(1)),
               .items = real_axes(nest.kept)};
   draft.lanes = lanes_along(draft.run, nest, widest_value(body, false), planning);
-  const std::int64_t task = task_points(body, nest, planning);
+  if (!draft.items.empty() && goes_in_turns(draft.items.front(), draft, body, nest)) {
+    draft.turns = draft.items.front();
+    draft.items.erase(draft.items.begin());
+  }
+  const std::int64_t task = divide_up(task_points(body, nest, planning), draft.turns.extent);
   const std::int64_t length = points_in(nest.reduced);
   const std::int64_t items = points_in(draft.items);
   // Items that share cache lines are swept one after another, in parts that stay in L1.
-  const std::int64_t sharing = kept_is_innermost(nest) ? nest.kept.front().extent : 1;
+  const std::int64_t sharing =
+      kept_is_innermost(nest) && draft.turns.extent == 1 ? nest.kept.front().extent : 1;
   const std::int64_t part = sharing > 1 ? std::max<std::int64_t>(task / parts_in_l1 / sharing, 1)
                                         : std::max(task, length / divide_up(wanted_tasks, items));
   draft.one_batch = divide_up(draft.run.extent, draft.lanes) * points_in(draft.rows) <= batch_length;
@@ -184,6 +204,8 @@ Draft draft_columns(const Body& body, const Nest& nest, const Planning& planning
     const std::int64_t packs = total_packs(body) + std::max<std::int64_t>(1, std::ssize(body.carried));
     draft.pack_scratch = packs * draft.lanes * widest;
     draft.scratch_bytes = (draft.run_share / draft.lanes + 1) * draft.pack_scratch;
+  } else if (draft.rows.size() == 1 && goes_in_turns(draft.rows.front(), draft, body, nest)) {
+    draft.turns = draft.rows.front();
   }
   return draft;
 }
@@ -214,7 +236,7 @@ std::vector<Kernel> plan_reduction(const Stage& stage, Planning& planning) {
   const std::int64_t task = task_points(body, nest, planning);
   Draft draft = columns ? draft_columns(body, nest, planning) : draft_rows(body, nest, planning);
   const std::int64_t totals =
-      points_in(draft.items) * (columns ? round_up(draft.run.extent, draft.lanes) : 1);
+      points_in(draft.items) * (columns ? round_up(draft.run.extent, draft.lanes) : draft.turns.extent);
   const std::int64_t part_bytes = totals * total_packs(body) * widest_value(body, true);
   if (draft.in_strips && body.sweeps() == 1) split_columns(draft, nest, task, part_bytes);
   if (draft.parts == 1) return {make_kernel(draft, body, nest, planning)};
@@ -223,6 +245,7 @@ std::vector<Kernel> plan_reduction(const Stage& stage, Planning& planning) {
                            .dtype = DType::u8,
                            .offset = planning.take_scratch(draft.parts * part_bytes)});
   draft.run.strides.push_back(0);
+  draft.turns.strides.push_back(0);
   for (Axis& axis : draft.rows) axis.strides.push_back(0);
   for (Axis& axis : draft.items) axis.strides.push_back(0);
   return {make_kernel(draft, body, nest, planning), make_kernel(merging(draft, task), body, nest, planning)};

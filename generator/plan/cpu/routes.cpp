@@ -94,6 +94,10 @@ std::int64_t unbroken_elements(const Draft& draft, int k) {
 
 // Prefetching several pages at a time pays in a long stretch, unless short runs keep the core busy anyway.
 bool gains_from_pages(const Draft& draft, const Operand& operand, int k) {
+  if (draft.turns.extent > 1 && draft.run.strides[k] == draft.turns.extent) {
+    return !operand.written &&
+           draft.run.extent * draft.turns.extent * operand.bytes() >= least_unbroken_bytes;
+  }
   return !operand.written && draft.run.strides[k] == 1 && draft.run.extent >= 4 * std::int64_t{draft.lanes} &&
          unbroken_elements(draft, k) * operand.bytes() >= least_unbroken_bytes;
 }
@@ -106,6 +110,7 @@ bool has_aligned_packs(const Draft& draft, const Operand& operand, int k) {
   const auto rows_are_aligned = [&](const Axis& axis) { return is_aligned(axis.strides[k]); };
   return operand.alignment >= stream_alignment && is_aligned(operand.offset) &&
          draft.segments_divide_by(stream_alignment / operand.bytes()) &&
+         (draft.turns.extent == 1 || rows_are_aligned(draft.turns)) &&
          std::ranges::all_of(draft.rows, rows_are_aligned) &&
          std::ranges::all_of(draft.items, rows_are_aligned);
 }
