@@ -19,28 +19,27 @@ constexpr int least_side_bytes = 256;
 constexpr int tile_lines = 2;
 constexpr int lead_bytes = 8 * kib;
 
-// Moves to `side` an axis of the items along which `operands` continue it, if it is short and there is one.
-bool lengthen(Axes& side, Axes& items, const std::vector<int>& operands) {
-  const auto next = std::ranges::find_if(items, [&](const Axis& axis) {
-    const Axis& last = side.back();
-    return std::ranges::all_of(operands,
-                               [&](int k) { return axis.strides[k] == last.extent * last.strides[k]; });
-  });
-  if (points_in(side) >= usual_band_rows || next == items.end()) return false;
-  side.push_back(*next);
-  items.erase(next);
-  return true;
+// Moves to `side` the axes of the items along which `operands` continue it, until it is `wanted` long.
+void lengthen(Axes& side, Axes& items, const std::vector<int>& operands, std::int64_t wanted) {
+  while (points_in(side) < wanted) {
+    const auto next = std::ranges::find_if(items, [&last = side.back(), &operands](const Axis& axis) {
+      return std::ranges::all_of(operands,
+                                 [&](int k) { return axis.strides[k] == last.extent * last.strides[k]; });
+    });
+    if (next == items.end()) return;
+    side.push_back(*next);
+    items.erase(next);
+  }
 }
 
-// An axis may continue either side, so the shorter chooses first.
+// An axis may continue either side. Length matters more to the inputs, once the output has enough.
 void lengthen_sides(Draft& draft, const Nest& nest) {
   std::vector<int> staged;
   std::vector<int> unstaged;
   for (int k = 0; k < std::ssize(nest.operands); ++k) (draft.is_staged(k) ? staged : unstaged).push_back(k);
-  const auto rows = [&] { return lengthen(draft.rows, draft.items, staged); };
-  const auto columns = [&] { return lengthen(draft.columns, draft.items, unstaged); };
-  for (bool grew = true; grew;)
-    grew = points_in(draft.rows) < points_in(draft.columns) ? rows() || columns() : columns() || rows();
+  lengthen(draft.columns, draft.items, unstaged, least_side_bytes / nest.operands[nest.primary].bytes());
+  lengthen(draft.rows, draft.items, staged, usual_band_rows);
+  lengthen(draft.columns, draft.items, unstaged, usual_band_rows);
   draft.run.extent = points_in(draft.columns);
 }
 

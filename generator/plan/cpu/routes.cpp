@@ -173,7 +173,8 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
       continue;
     if (route.step.value_or(0) == 0) continue;
     route.prefetched_pages = 1;
-    const bool has_ends = route.step == 1 && route.streaming != Streaming::inner && !draft.is_staged(k);
+    // A line that is prefetched and then streamed is slow.
+    const bool has_ends = route.step == 1 && route.streaming == Streaming::none && !draft.is_staged(k);
     if (!draft.staging.empty()) {
       route.fetches_ends = has_ends;  // Tiles work out their own distances.
     } else if (gains_from_pages(draft, operand, k) && pages > 1) {
