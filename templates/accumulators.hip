@@ -84,7 +84,10 @@ struct Moments : Unbatched<Moments<T>> {
   T squares = 0;
 
   HK_FN void add(T x, Turn turn) {
-    if (turn.may_be_first) centre = count == 0 && is_finite(x) ? x : centre;
+    if (turn.may_be_first) {
+      const T first_centre = is_finite(x) ? x : centre;
+      centre = count == 0 ? first_centre : centre;
+    }
     if (turn.announces != 0) count += T(turn.announces);
     const T difference = x - centre;
     sum += difference;
@@ -117,8 +120,9 @@ struct Moments : Unbatched<Moments<T>> {
   }
   HK_FN T mean() const { return centre + sum / count; }
   HK_FN T squared_deviations() const {
-    if (is_finite(sum) && !is_finite(squares)) return highest<T>();
-    return maximum(squares - sum * (sum / count), T(0));
+    const T deviations = maximum(squares - sum * (sum / count), T(0));
+    const T overflowed = is_finite(sum) ? highest<T>() : deviations;
+    return is_finite(squares) ? deviations : overflowed;
   }
 };
 

@@ -72,7 +72,7 @@ std::vector<Tuning> tuning_candidates(const ir::Program& program, const Target& 
 }
 
 std::vector<std::string_view> strategy_names(const Target& target) {
-  return target.vendor == Vendor::cpu ? cpu::strategy_names() : gpu::strategy_names();
+  return target.vendor == Vendor::cpu ? cpu::strategy_names() : gpu::strategy_names(target);
 }
 
 }  // namespace hipkiln::plan

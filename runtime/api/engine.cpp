@@ -7,7 +7,6 @@
 #include "generator/ops/lower.hpp"
 #include "generator/plan/in_place.hpp"
 #include "generator/plan/planner.hpp"
-#include <sstream>  // XXX
 #include "runtime/api/tuning.hpp"
 #include "runtime/compiler/settings.hpp"
 
@@ -63,12 +62,6 @@ Counters Engine::counters() {
 Plan Engine::prepare(const Spec& spec, const std::optional<plan::Tuning>& tuning) {
   ir::Program program = ops::lower(spec);
   recorder_.record(spec);
-  if (const char* text = std::getenv("XXX_TUNING"); text != nullptr && *text != 0) {  // XXX
-    plan::Tuning forced;
-    std::istringstream in(text);
-    for (std::string key; in >> key;) in >> forced[key];
-    return prepare(std::move(program), forced, [&] { return to_json(spec); });
-  }
   return prepare(std::move(program), tuning, [&] { return to_json(spec); });
 }
 

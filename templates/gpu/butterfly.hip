@@ -33,12 +33,15 @@ struct Pivot<Moments<T>> {
 
   HK_FN void propose(Moments<T>& totals) {
     const T mean = totals.centre + totals.sum * quick_reciprocal(totals.count);
-    value = totals.count == 0 ? lowest<T>() : is_finite(mean) ? mean : totals.centre;
+    const T proposal = is_finite(mean) ? mean : totals.centre;
+    value = totals.count == 0 ? lowest<T>() : proposal;
   }
   HK_FN void agree(int distance) {
     const T other = exchange(value, distance);
     const bool is_later = (thread_index() & distance) != 0;
-    if (is_later ? is_finite(other) : !is_finite(value)) value = other;
+    const T earlier = is_later ? other : value;
+    const T later = is_later ? value : other;
+    value = is_finite(earlier) ? earlier : later;
   }
   HK_FN void impose(Moments<T>& totals) const {
     if (!is_finite(value)) return;

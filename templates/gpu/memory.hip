@@ -173,13 +173,21 @@ HK_FN void start_copy(u8* shared, const u8* global) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
     return;
   } else if constexpr (bytes >= 4) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(bytes) : "memory");
+    // A wave's narrow pieces share lines with its neighbours', so the cache may as well fetch them whole.
+    asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(bytes)
+                 : "memory");
     return;
   }
 #endif
   u32 word[(bytes + 3) / 4];
   read<Space::global, bytes>(global, word);
   write<Space::shared, bytes>(shared, word);
+}
+
+HK_FN void prefetch_to_cache([[maybe_unused]] const u8* global) {
+#ifdef __CUDACC_RTC__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+#endif
 }
 
 HK_FN void end_batch_of_copies() {

@@ -1,15 +1,20 @@
 set(strategies ${CMAKE_CURRENT_SOURCE_DIR}/strategies.json)
+set(rings ${CMAKE_CURRENT_SOURCE_DIR}/ring.json)
 
 hipkiln_test(plan hipkiln_cli)
-target_compile_definitions(test_plan PRIVATE STRATEGIES="${strategies}" WORKLOADS="${PROJECT_SOURCE_DIR}/bench/workloads")
+target_compile_definitions(test_plan PRIVATE
+  STRATEGIES="${strategies}" RINGS="${rings}" WORKLOADS="${PROJECT_SOURCE_DIR}/bench/workloads")
 
-# The tunings give small tensors the paths of large ones: overflow, clusters, parts and wide margins.
-function(hipkiln_strategy_test name target)
-  add_test(NAME strategies_${name} COMMAND hipkiln_program test ${strategies} --device sim:${target} ${ARGN})
+# The tunings give small tensors the paths of large ones: overflow, clusters, parts, rounds and wide margins.
+function(hipkiln_strategy_test name specs target)
+  add_test(NAME strategies_${name} COMMAND hipkiln_program test ${specs} --device sim:${target} ${ARGN})
   set_tests_properties(strategies_${name} PROPERTIES ENVIRONMENT "${test_environment}")
 endfunction()
-hipkiln_strategy_test(gfx90a gfx90a --data mixed)
-hipkiln_strategy_test(sm_90 sm_90 --data special)
-hipkiln_strategy_test(overflowing sm_90 --data ties --tuning held_kib=4,parts=3,margin=2,chain=1)
+hipkiln_strategy_test(gfx90a ${strategies} gfx90a --data mixed)
+hipkiln_strategy_test(sm_90 ${strategies} sm_90 --data special)
+hipkiln_strategy_test(overflowing ${strategies} sm_90 --data ties --tuning held_kib=4,parts=3,margin=2,chain=1,ring=0)
+hipkiln_strategy_test(ring ${rings} sm_90 --data special --tuning ring=1)
+hipkiln_strategy_test(ring_in_groups ${rings} sm_90 --data mixed --sim-reverse --tuning ring=1,parts=2,groups=2,unit_kib=80,depth=2)
+hipkiln_strategy_test(ring_wrapping ${rings} sm_90 --tuning ring=1,parts=1,groups=1,unit_kib=104,depth=1)
 
 hipkiln_pytest(amd_code)

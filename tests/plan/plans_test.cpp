@@ -42,6 +42,35 @@ TEST_CASE("each spec of strategies.json gets the strategy that it names, and the
   }
 }
 
+TEST_CASE(
+    "ring.json gets the rings that it names when they are asked for, and only where blocks can run "
+    "together") {
+  for (const cli::Entry& entry : cli::load_entries({RINGS})) {
+    const auto first_kernel = [&](const char* target) {
+      return plan::make_schedule(entry.lower(), plan::parse_target(target), {{"ring", 1}}).kernels.at(0);
+    };
+    CHECK_MESSAGE(entry.label.starts_with(first_kernel("sm_90").strategy + "/"), entry.label);
+    CHECK_FALSE_MESSAGE(first_kernel("gfx90a").strategy.starts_with("ring"), entry.label);
+  }
+}
+
+TEST_CASE("the blocks of a kernel that wait for each other all fit on the chip") {
+  const plan::Target target = plan::parse_target("sm_90");
+  const cli::RandomOptions large{
+      .ops = {"batch_norm", "batch_norm_backward", "softmax"}, .min_size = {1 << 20}, .max_size = {1 << 30}};
+  int seen = 0;
+  for (const cli::Entry& entry : cli::random_entries(large, 500)) {
+    for (const plan::Kernel& kernel : plan::make_schedule(entry.lower(), target).kernels) {
+      if (kernel.group == 1) continue;
+      ++seen;
+      CHECK_MESSAGE(
+          kernel.grid_x * kernel.grid_y <= target.blocks_together(kernel.block, kernel.shared_bytes),
+          entry.label);
+    }
+  }
+  CHECK(seen > 20);
+}
+
 TEST_CASE("a product with several users is rounded for all, and one with a single user may be fused") {
   const auto is_rounded = [](const std::string& text) {
     const std::string tensor = R"({"dtype": "f32", "shape": [64, 1]})";

@@ -68,9 +68,13 @@ Shape shape_columns(const Body& body, const Nest& nest, bool is_crossed, const P
     const int piece_bytes = shape.pieces.width * nest.operands[nest.primary].bytes();
     items = std::min<std::int64_t>(items, std::max(4, sector_bytes / piece_bytes));
   }
-  // Short columns: fewer lanes each, so that a lane still has a batch or two.
+  // Short columns: fewer lanes each, so that a lane still has a batch or two. Far more than that where the
+  // columns alone fill the chip, since merging lanes then gains nothing.
+  const bool fills_the_chip = shape.item_count >= std::int64_t{unit_threads} * planning.target.typical_units;
+  const bool needs_no_lanes = fills_the_chip && !is_crossed && total_bytes > 0 && body.sweeps() == 1;
+  const std::int64_t least_turns = needs_no_lanes ? 64 : 2 * shape.unroll;
   while (items < std::min<std::int64_t>(usual_threads, shape.item_count) &&
-         usual_threads / items * 2 * shape.unroll > shape.slots) {
+         usual_threads / items * least_turns > shape.slots) {
     items *= 2;
   }
   set_items(shape, items, planning);

@@ -85,7 +85,14 @@ Draft draft_map(const Nest& nest, const Planning& planning) {
   draft.strategy = !scattered.empty() ? "scattered_map" : pieces.peeled ? "peeled_map" : "map";
 
   const int most_unroll = scattered.empty() ? 8 : 2;
-  const int usual_unroll = std::clamp(thread_bytes / (pieces.width * bytes_in_flight(nest)), 1, most_unroll);
+  // Whole aligned vectors keep the memory busy with one a thread, and it serves fewer requests in better
+  // order.
+  const bool is_plain = !pieces.peeled && pieces.width == full && full > 1 && nest.large_input_bytes() > 0 &&
+                        std::ranges::none_of(pieces.routes, [](const Route& route) {
+                          return route.access == Access::unaligned || route.access == Access::strided;
+                        });
+  const int wanted_bytes = is_plain ? vector_bytes : thread_bytes;
+  const int usual_unroll = std::clamp(wanted_bytes / (pieces.width * bytes_in_flight(nest)), 1, most_unroll);
   const std::int64_t unroll = planning.power_knob("unroll", usual_unroll, 1, 16);
   const std::int64_t slots = slots_in(axes, pieces.width);
   const std::int64_t enough_for_all_units =

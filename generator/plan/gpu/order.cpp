@@ -75,7 +75,7 @@ SweepOrder order_for_sweep(Nest& nest, const Planning& planning) {
     const std::int64_t step = std::abs(leading.front().strides[k]);
     const Axes axes = joined(leading, other);
     const auto own = innermost_of(axes, nest, k);
-    if (!matters || !own || step * operand.bytes() < vector_bytes ||
+    if (!matters || !own || 2 * step * operand.bytes() <= sector_bytes ||
         step < 4 * std::abs(axes[*own].strides[k]))
       continue;
     order.is_crossed = *own >= leading.size();

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "generator/plan/gpu/sweep.hpp"
-
 namespace hipkiln::plan::gpu {
 namespace {
 
@@ -11,16 +9,18 @@ constexpr int block_threads = 512;
 constexpr int line_bytes = 128;
 constexpr int counter_bytes = line_bytes;
 constexpr std::int64_t barrier_bytes = 32 * kib;  // What a unit could move while it waits at one.
-constexpr int flight_kib = 64;   // Of copies, a unit.
+constexpr int flight_kib = 64;                    // Of copies, a unit.
 constexpr int most_turns = 512;  // A thread adds its batches one after another, and their roundings pile up.
 constexpr int most_total_bytes = 16;
 constexpr int most_operands = 32;
+constexpr std::int64_t first_cache_room = 32 * kib;
 
 // How the threads share the work. A strip is a block's items.
 struct Layout {
   const Target& target;
   bool columns = false;
   int width = 1;
+  int piece_bytes = 0;
   int held_bytes = 0;  // A point.
   int total_bytes = 0;
   int result_bytes = 0;
@@ -32,11 +32,11 @@ struct Layout {
   std::int64_t threads = block_threads;
   std::int64_t items = 1;
   std::int64_t parts = 1;
+  std::int64_t early_turns = 0;  // Of the next round, that are prefetched.
 
-  std::int64_t column_threads = block_threads;  // XXX
   // Columns have a total and results for each element of a piece, and need twice the registers.
-  [[nodiscard]] std::int64_t unit_threads() const { return columns ? column_threads : 2 * block_threads; }
-  [[nodiscard]] std::int64_t unit_blocks() const { return unit_threads() / threads; }
+  [[nodiscard]] std::int64_t threads_a_unit() const { return columns ? block_threads : 2 * block_threads; }
+  [[nodiscard]] std::int64_t unit_blocks() const { return threads_a_unit() / threads; }
   [[nodiscard]] std::int64_t chip_blocks() const { return target.cooperative_units * unit_blocks(); }
   [[nodiscard]] std::int64_t strips() const { return divide_up(item_count, items); }
   [[nodiscard]] std::int64_t entries() const { return columns ? items * width : 1; }
@@ -62,7 +62,8 @@ struct Layout {
     return std::min(batches(), (block_bytes - merging_bytes()) / batch_bytes());
   }
   [[nodiscard]] bool is_on_chip() const { return ring_batches() == batches(); }
-  [[nodiscard]] std::int64_t item_bytes() const { return slots * width * held_bytes; }
+  // Copies of such pieces pass through the first cache, which has only what shared memory leaves.
+  [[nodiscard]] bool is_narrow() const { return piece_bytes < vector_bytes; }
 };
 
 bool reduces_then_maps(const Body& body) {
@@ -95,24 +96,31 @@ bool sweeps_small_inputs(const Nest& nest) {
   return false;
 }
 
+std::int64_t pitch_of_columns(const Nest& nest) {
+  return nest.reduced.front().strides[nest.primary] * nest.operands[nest.primary].bytes();
+}
+
 // The time of a block, counted in bytes of memory traffic.
 double column_cost(const Layout& layout, const Nest& nest) {
-  const int element_bytes = nest.operands[nest.primary].bytes();
-  const std::int64_t pitch = nest.reduced.front().strides[nest.primary] * element_bytes;
-  const std::int64_t strip_bytes = layout.entries() * element_bytes;
+  const std::int64_t strip_bytes = layout.items * layout.piece_bytes;
   // A line that strips share is fetched for each, though mostly from the cache.
-  const std::int64_t touched = round_up(strip_bytes, line_bytes) + (pitch % line_bytes == 0 ? 0 : line_bytes);
-  const double sharing = layout.strips() == 1 ? 0 : static_cast<double>(touched - strip_bytes) / strip_bytes;
-  const std::int64_t rounds = divide_up(layout.strips(), std::max<std::int64_t>(layout.chip_blocks() / layout.parts, 1));
+  const std::int64_t touched =
+      round_up(strip_bytes, line_bytes) + (pitch_of_columns(nest) % line_bytes == 0 ? 0 : line_bytes);
+  const double sharing =
+      layout.strips() == 1 ? 1 : 0.9 + 0.1 * static_cast<double>(touched) / static_cast<double>(strip_bytes);
+  const std::int64_t rounds =
+      divide_up(layout.strips(), std::max<std::int64_t>(layout.chip_blocks() / layout.parts, 1));
   const std::int64_t moved = layout.turns() * layout.lanes() * layout.entries() * swept_bytes(nest);
   const std::int64_t read_again = (layout.batches() - layout.ring_batches()) * layout.batch_bytes() / 2;
   // Every block gathers the totals of all parts, from the cache.
   const std::int64_t merging =
-      layout.parts == 1 ? barrier_bytes : 2 * barrier_bytes + layout.parts * layout.entries() * layout.total_bytes / 2;
-  return static_cast<double>(rounds) * (static_cast<double>(moved + read_again) * (1 + sharing / 10) + merging);
+      layout.parts == 1 ? barrier_bytes
+                        : 2 * barrier_bytes + layout.parts * layout.entries() * layout.total_bytes / 2;
+  return static_cast<double>(rounds * (moved + read_again)) * sharing + static_cast<double>(rounds * merging);
 }
 
 void lay_out_columns(Layout& layout, const Nest& nest, const Planning& planning) {
+  layout.threads = planning.power_knob("block", block_threads, fewest_threads, block_threads);
   const auto with_items = [&](std::int64_t items) {
     Layout tried = layout;
     tried.items = items;
@@ -122,14 +130,14 @@ void lay_out_columns(Layout& layout, const Nest& nest, const Planning& planning)
     return tried;
   };
   const std::int64_t most = std::min(layout.threads / layout.width, power_of_two_above(layout.item_count));
-  const std::int64_t piece_bytes = std::int64_t{layout.width} * nest.operands[nest.primary].bytes();
   std::int64_t best = most;
-  for (std::int64_t items = most / 2; items * piece_bytes >= sector_bytes; items /= 2) {
+  for (std::int64_t items = most / 2; items * layout.piece_bytes >= sector_bytes; items /= 2) {
     if (column_cost(with_items(items), nest) < column_cost(with_items(best), nest)) best = items;
   }
   const Layout chosen = with_items(planning.power_knob("items", best, 1, most));
   layout.items = chosen.items;
   layout.parts = chosen.parts;
+  if (layout.is_narrow() && !layout.is_on_chip()) layout.unit_shared_bytes -= first_cache_room;
 }
 
 void lay_out_rows(Layout& layout, const Planning& planning) {
@@ -138,6 +146,7 @@ void lay_out_rows(Layout& layout, const Planning& planning) {
   };
   layout.threads = fewest_threads;
   while (layout.threads < block_threads && !is_enough()) layout.threads *= 2;
+  if (layout.is_narrow() && !is_enough()) layout.threads = block_threads / 2;
   layout.threads = planning.power_knob("block", layout.threads, fewest_threads, block_threads);
   const std::int64_t blocks = layout.chip_blocks();
   layout.parts = layout.fewest_parts();
@@ -148,6 +157,25 @@ void lay_out_rows(Layout& layout, const Planning& planning) {
   const std::int64_t rounds = divide_up(layout.item_count, blocks / layout.parts);
   const std::int64_t worthwhile = layout.slots / (2 * layout.threads);
   layout.parts = std::max(layout.parts, std::min(blocks / divide_up(layout.item_count, rounds), worthwhile));
+}
+
+bool beats_column_sweep(const Layout& layout, const Shape& sweep, const Nest& nest) {
+  if (sweep.is_on_chip() && sweep.parts == 1 && sweep.blocks() >= layout.target.typical_units) return false;
+  // With little on chip it gains little, and loses more where its strips split lines.
+  const bool is_far_off_chip = 4 * layout.ring_batches() < layout.batches();
+  return nest.bytes_moved() > 2 * mib && (!is_far_off_chip || pitch_of_columns(nest) % line_bytes == 0);
+}
+
+// A ring's blocks wait for memory at the same time, so clusters that hold their rows are mostly faster.
+bool beats_row_sweep(const Layout& layout, const Shape& sweep, const Nest& nest) {
+  if (nest.reduced.size() == 1 || nest.bytes_moved() <= 8 * mib) return false;
+  // Only a sweep can peel.
+  if (layout.is_narrow() && sweep.pieces.width * nest.operands[nest.primary].bytes() == vector_bytes)
+    return false;
+  if (4 * sweep.held_turns < 3 * sweep.turns() || sweep.blocks() < layout.target.typical_units) return true;
+  const bool holds_several = layout.width * layout.held_bytes > layout.piece_bytes;
+  // A ring steps from piece to piece where a sweep divides, which counts when the pieces are small.
+  return layout.is_narrow() ? sweep.parts > 1 || !holds_several : holds_several && sweep.parts >= 8;
 }
 
 void add_geometry(Geometry& geometry, const Layout& layout, std::int64_t groups, const Nest& nest,
@@ -161,7 +189,7 @@ void add_geometry(Geometry& geometry, const Layout& layout, std::int64_t groups,
   add_runs(geometry, nest.kept, layout.columns ? pieces : Pieces{});
   add_runs(geometry, nest.reduced, layout.columns ? Pieces{} : pieces);
   geometry.add({layout.strips(), layout.lanes(), layout.turn_slots(), layout.turns(), layout.batches(),
-                layout.ring_batches(), layout.batch_bytes()});
+                layout.ring_batches(), layout.batch_bytes(), layout.early_turns});
   const std::int64_t slot_steps = !layout.columns && nest.reduced.size() == 1 ? layout.width : 1;
   const std::int64_t steps = layout.turns() > 1 ? layout.turn_slots() / layout.inner_slots * slot_steps : 0;
   for (const std::int64_t stride : nest.reduced.back().strides) geometry.add(steps * stride);
@@ -169,20 +197,22 @@ void add_geometry(Geometry& geometry, const Layout& layout, std::int64_t groups,
 
 }  // namespace
 
-std::optional<Ring> draft_ring(const Body& body, const Nest& nest, SweepOrder order,
+std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& sweep,
                                const Planning& planning) {
+  const bool columns = sweep.team.columns;
   const Target& target = planning.target;
   if (target.cooperative_units == 0 || !reduces_then_maps(body) || std::ssize(nest.operands) >= most_operands)
     return std::nullopt;
-  const Axes axes = order.columns ? joined(nest.kept, nest.reduced) : joined(nest.reduced, nest.kept);
+  const Axes axes = columns ? joined(nest.kept, nest.reduced) : joined(nest.reduced, nest.kept);
   const int full = full_width(nest, axes.front());
-  const int usual = order.columns ? std::min<int>(full, power_of_two_below(64 / body.total_bytes())) : full;
+  const int usual = columns ? std::min<int>(full, power_of_two_below(64 / body.total_bytes())) : full;
   Pieces pieces =
       choose_pieces(nest, axes, static_cast<int>(planning.power_knob("vector", usual, 1, full)), false);
-  const int row_width = order.columns ? 1 : pieces.width;
+  const int row_width = columns ? 1 : pieces.width;
   Layout layout{.target = target,
-                .columns = order.columns,
+                .columns = columns,
                 .width = pieces.width,
+                .piece_bytes = pieces.width * nest.operands[nest.primary].bytes(),
                 .held_bytes = place_inputs(body, nest, pieces),
                 .total_bytes = body.total_bytes(),
                 .result_bytes = static_cast<int>(round_up(8 * std::ssize(body.carried) + 1, vector_bytes)),
@@ -192,11 +222,8 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, SweepOrder or
                                                             target.shared_bytes + reserved_shared_bytes)};
   if (layout.held_bytes == 0) return std::nullopt;
   if (nest.reduced.size() > 1) layout.inner_slots = layout.slots / nest.reduced.back().extent;
-  const int piece_bytes = pieces.width * nest.operands[nest.primary].bytes();
-  layout.unroll = planning.power_knob("unroll", std::clamp(vector_bytes / piece_bytes, 1, 4), 1, 8);
-  if (order.columns) {
-    layout.column_threads = planning.knob("ut", 512, 512, 1024);
-    layout.threads = planning.power_knob("block", block_threads, fewest_threads, block_threads);
+  layout.unroll = planning.power_knob("unroll", std::clamp(vector_bytes / layout.piece_bytes, 1, 4), 1, 8);
+  if (columns) {
     lay_out_columns(layout, nest, planning);
   } else {
     lay_out_rows(layout, planning);
@@ -204,12 +231,15 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, SweepOrder or
   layout.parts = planning.knob("parts", layout.parts, layout.fewest_parts(), layout.chip_blocks());
   if (layout.parts > layout.chip_blocks()) return std::nullopt;
 
-  const std::int64_t unit_batch_bytes =
-      layout.unit_threads() * layout.unroll * layout.width * layout.held_bytes;
-  const std::int64_t depth = planning.knob("depth", divide_up(flight_kib * kib, unit_batch_bytes), 1, 16);
-  const std::int64_t most_groups =
-      planning.knob("groups", layout.parts > 1 ? layout.chip_blocks() / layout.parts : layout.strips(), 1,
-                    layout.parts > 1 ? layout.chip_blocks() / layout.parts : layout.strips());
+  const std::int64_t unit_turn_bytes = layout.threads_a_unit() * layout.width * layout.held_bytes;
+  const std::int64_t depth =
+      planning.knob("depth", divide_up(flight_kib * kib, layout.unroll * unit_turn_bytes), 1, 16);
+  layout.early_turns =
+      planning.knob("early_kib", layout.is_on_chip() ? flight_kib : 0, 0, 256) * kib / unit_turn_bytes;
+  // Blocks that wait for no others needn't all run together.
+  const std::int64_t possible_groups =
+      layout.parts > 1 ? layout.chip_blocks() / layout.parts : layout.strips();
+  const std::int64_t most_groups = planning.knob("groups", possible_groups, 1, possible_groups);
   const std::int64_t rounds = divide_up(layout.strips(), most_groups);
   const std::int64_t groups = divide_up(layout.strips(), rounds);
   const std::int64_t blocks = groups * layout.parts;
@@ -221,18 +251,18 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, SweepOrder or
       workspace_bytes > workspace_budget(nest)) {
     return std::nullopt;
   }
-  const bool is_fast = !order.is_crossed && !sweeps_small_inputs(nest) && nest.bytes_moved() > 2 * mib &&
-                       (order.columns || nest.reduced.size() > 1);
+  const bool is_fast = !sweep.is_crossed && !sweeps_small_inputs(nest) &&
+                       (columns ? beats_column_sweep : beats_row_sweep)(layout, sweep, nest);
   if (!planning.switch_on("ring", is_fast)) return std::nullopt;
 
-  Draft draft{.strategy = order.columns ? "ring_columns" : "ring_rows",
+  Draft draft{.strategy = columns ? "ring_columns" : "ring_rows",
               .skeleton = "Ring",
               .pieces = std::move(pieces),
               .blocks = blocks,
               .threads = static_cast<int>(layout.threads),
               .shared_bytes = layout.ring_batches() * layout.batch_bytes() + layout.merging_bytes(),
               .group = static_cast<int>(layout.parts),
-              .launch_bounds = fmt::format("{}, {}", block_threads, layout.unit_threads() / block_threads)};
+              .launch_bounds = fmt::format("{}, {}", block_threads, layout.threads_a_unit() / block_threads)};
   Nest with_workspace = nest;
   add_workspace(with_workspace, 0, 0);
   draft.pieces.routes.emplace_back();
@@ -245,15 +275,14 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, SweepOrder or
     bytes_read_again +=
         nest.operands[k].footprint / layout.batches() * (layout.batches() - layout.ring_batches());
   }
-  draft.set("columns", order.columns);
+  draft.set("columns", columns);
   draft.set("unroll", layout.unroll);
   draft.set("depth", depth);
   draft.set("kept_rank", nest.kept.size());
   draft.set("reduced_rank", nest.reduced.size());
   draft.set("held_bytes", layout.held_bytes);
   draft.set("reduced_inputs", reduced_inputs);
-  draft.set("x", planning.knob("x", 0, 0, 255));  // XXX
-  if (order.columns) draft.tell("column pieces a block", layout.items);
+  if (columns) draft.tell("column pieces a block", layout.items);
   draft.tell("threads each", layout.lanes());
   draft.tell("blocks each", layout.parts);
   draft.tell("rounds", rounds);

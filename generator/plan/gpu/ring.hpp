@@ -4,8 +4,7 @@
 
 #include <optional>
 
-#include "generator/plan/gpu/draft.hpp"
-#include "generator/plan/gpu/order.hpp"
+#include "generator/plan/gpu/sweep.hpp"
 
 namespace hipkiln::plan::gpu {
 
@@ -15,8 +14,8 @@ struct Ring {
   std::int64_t bytes_read_again = 0;
 };
 
-// Nothing if the stage or the target doesn't suit it, or another strategy is faster.
-std::optional<Ring> draft_ring(const Body& body, const Nest& nest, SweepOrder order,
+// Nothing if the stage or the target doesn't suit it, or `sweep` is faster.
+std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& sweep,
                                const Planning& planning);
 Kernel ring_kernel(const Ring& ring, const Body& body, Nest nest, Planning& planning);
 

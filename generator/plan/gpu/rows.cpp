@@ -128,6 +128,20 @@ void chain(Shape& shape, const Body& body, const Nest& nest, const Planning& pla
   hold(shape, held_bytes, budget, planning);
 }
 
+// One large block a row needs no merging between blocks, which costs a cluster or a second kernel about as
+// much as 10 MB do. Returns its threads, or 0 where splitting the rows would use the chip better.
+std::int64_t threads_for_whole_rows(const Shape& shape, std::int64_t parts, std::int64_t row_bytes,
+                                    const Target& target) {
+  const std::int64_t rows = shape.item_count;
+  const std::int64_t units = target.typical_units;
+  if (parts == 1 || shape.is_crossed || shape.team.items > 1 || 4 * rows < 3 * units || row_bytes > mib)
+    return 0;
+  const std::int64_t threads = power_of_two_below(unit_threads / divide_up(rows, units));
+  const bool is_balanced = threads >= usual_threads && threads <= most_threads && waste(rows, units) < 0.15;
+  if (!is_balanced && parts > most_portable_cluster && rows * row_bytes > 64 * mib) return 0;
+  return std::clamp<std::int64_t>(threads, usual_threads, most_threads);
+}
+
 }  // namespace
 
 Shape shape_rows(const Body& body, const Nest& nest, bool is_crossed, const Planning& planning) {
@@ -140,6 +154,9 @@ Shape shape_rows(const Body& body, const Nest& nest, bool is_crossed, const Plan
               .is_crossed = is_crossed};
   shape.slots = slots_in(nest.reduced, shape.pieces.width);
   shape.unroll = choose_unroll(nest, shape.pieces, planning);
+  // Finding a position takes more instructions and registers than a second pair of loads is worth.
+  if (body.position_operand >= 0 && shape.pieces.width >= 8)
+    shape.unroll = planning.power_knob("unroll", 2, 1, 16);
   if (stream(shape, body, nest, planning)) return shape;
   if (body.sweeps() > 1) {
     chain(shape, body, nest, planning);
@@ -155,6 +172,12 @@ Shape shape_rows(const Body& body, const Nest& nest, bool is_crossed, const Plan
   const bool second_kernel_costs_more = planning.target.cluster_blocks == 1 && parts <= 4 && share < 32 * kib;
   if (shape.item_blocks() >= plenty_of_blocks * planning.target.typical_units || second_kernel_costs_more)
     parts = 1;
+  const std::int64_t threads =
+      threads_for_whole_rows(shape, parts, shape.slots * slot_bytes, planning.target);
+  if (threads > 0 && planning.switch_on("whole", true)) {
+    set_lanes(shape, threads, threads, planning);
+    parts = 1;
+  }
   split(shape, parts, nest, planning);
   return shape;
 }

@@ -11,7 +11,6 @@ constexpr int blocks_per_unit = 8;
 constexpr int least_block_bytes = 16 * kib;
 constexpr int most_block_bytes = 64 * kib;
 constexpr int least_slot_cost = 16;
-constexpr int most_portable_cluster = 8;
 
 }  // namespace
 

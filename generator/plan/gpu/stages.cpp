@@ -26,8 +26,10 @@ bool is_better_expanded(const Body& body, const Nest& nest, const Shape& shape, 
   const bool is_narrow = shape.pieces.width * nest.operands[nest.primary].bytes() < vector_bytes / 2;
   const bool is_slow = shape.chip == Chip::streamed ? body.sweeps() > 1 : is_narrow || shape.is_crossed;
   const bool fits = terms * std::ssize(nest.operands) * std::ssize(nest.kept) <= most_expanded_strides;
-  return fits && terms <= planning.knob("expand", is_slow ? most_expanded_terms : 0, 0, 16) &&
-         can_expand(*body.stage);
+  // A map has all the terms of a column in flight at once.
+  const bool is_map_alike = shape.team.columns && body.sweeps() == 1 && !is_narrow && !shape.is_crossed;
+  const int most_terms = is_map_alike ? 2 * most_expanded_terms : is_slow ? most_expanded_terms : 0;
+  return fits && terms <= planning.knob("expand", most_terms, 0, 16) && can_expand(*body.stage);
 }
 
 }  // namespace
@@ -38,7 +40,7 @@ bool is_worth_chaining(const Stage& stage, const Planning& planning) {
   const SweepOrder order = order_for_sweep(nest, planning);
   const Shape shape = shape_sweep(body, nest, order, planning);
   const std::int64_t units = planning.target.typical_units;
-  const bool is_on_chip = shape.chip != Chip::unused && !shape.overflows();
+  const bool is_on_chip = shape.is_on_chip();
   const bool is_small =
       nest.bytes_moved() <= small_stage_bytes && nest.bytes_moved() / shape.blocks() <= 128 * kib;
   const bool fills_the_chip = shape.blocks() >= (is_on_chip ? units / 2 : 4 * units);
@@ -49,7 +51,7 @@ bool is_worth_chaining(const Stage& stage, const Planning& planning) {
                                  std::max(mib / 4, nest.operands[nest.primary].footprint / 200);
   return planning.switch_on(
       "chain", is_small || has_large_results || is_better_expanded(body, nest, shape, planning) ||
-                   (fills_the_chip && is_fast) || draft_ring(body, nest, order, planning));
+                   (fills_the_chip && is_fast) || draft_ring(body, nest, shape, planning));
 }
 
 std::vector<Kernel> plan_stage(const Stage& stage, Planning& planning) {
@@ -59,7 +61,7 @@ std::vector<Kernel> plan_stage(const Stage& stage, Planning& planning) {
   const SweepOrder order = order_for_sweep(nest, planning);
   const Shape shape = shape_sweep(body, nest, order, planning);
   if (is_better_expanded(body, nest, shape, planning)) return plan_map(expand(stage), planning);
-  if (const auto ring = draft_ring(body, nest, order, planning))
+  if (const auto ring = draft_ring(body, nest, shape, planning))
     return {ring_kernel(*ring, body, nest, planning)};
   const auto folded = shape.team.columns && planning.switch_on("fold", true)
                           ? fold_rows(body, nest, shape.pieces.width)
@@ -98,6 +100,8 @@ std::vector<Tuning> alternatives(const Schedule& schedule) {
                                    {{"tile_across", 64}, {"tile_along", 128}}});
   }
   if (uses("tallied_rows")) tunings.insert(tunings.end(), {{{"tally", 0}}, {{"registers", 64}}});
+  if (uses("ring_rows") || uses("ring_columns"))
+    tunings.insert(tunings.end(), {{{"ring", 0}}, {{"block", 256}}, {{"unit_kib", 164}}, {{"vector", 8}}});
   if (uses("interleave")) tunings.push_back({{"interleave", 0}});
   if (uses("map"))
     tunings.insert(tunings.end(), {{{"broadcast", 0}}, {{"expand", 0}}, {{"run", 0}}, {{"run", 4096}}});
@@ -107,6 +111,7 @@ std::vector<Tuning> alternatives(const Schedule& schedule) {
                                    {{"block_kib", 512}},
                                    {{"chain", 0}},
                                    {{"chain", 1}},
+                                   {{"ring", 1}},
                                    {{"held_kib", 36}},
                                    {{"held_kib", 72}},
                                    {{"expand", 8}},
@@ -114,6 +119,7 @@ std::vector<Tuning> alternatives(const Schedule& schedule) {
                                    {{"vector", 4}},
                                    {{"cluster", 0}},
                                    {{"stream", 0}},
+                                   {{"whole", 0}},
                                    {{"resident", 2}},
                                    {{"resident", 8}},
                                    {{"items", 8}}});
@@ -121,10 +127,13 @@ std::vector<Tuning> alternatives(const Schedule& schedule) {
   return tunings;
 }
 
-std::vector<std::string_view> strategy_names() {
-  return {"map",           "peeled_map",   "scattered_map", "broadcast_map", "transpose", "interleave",
-          "rows",          "held_rows",    "streamed_rows", "split_rows",    "columns",   "held_columns",
-          "split_columns", "tallied_rows", "ring_rows",     "ring_columns",  "finish"};
+std::vector<std::string_view> strategy_names(const Target& target) {
+  std::vector<std::string_view> names{"map",           "peeled_map",   "scattered_map", "broadcast_map",
+                                      "transpose",     "interleave",   "rows",          "held_rows",
+                                      "streamed_rows", "split_rows",   "columns",       "held_columns",
+                                      "split_columns", "tallied_rows", "finish"};
+  if (target.cooperative_units > 0) names.insert(names.end(), {"ring_rows", "ring_columns"});
+  return names;
 }
 
 }  // namespace hipkiln::plan::gpu

@@ -19,6 +19,6 @@ void overlap_launches(std::vector<Kernel>& kernels, const Planning& planning);
 // Alternatives to the planner's choices for a schedule that it has made.
 std::vector<Tuning> alternatives(const Schedule& schedule);
 
-std::vector<std::string_view> strategy_names();
+std::vector<std::string_view> strategy_names(const Target& target);
 
 }  // namespace hipkiln::plan::gpu

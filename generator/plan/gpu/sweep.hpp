@@ -12,6 +12,7 @@ namespace hipkiln::plan::gpu {
 
 // Four blocks that hold this much share a unit, so that some load while others merge or store.
 constexpr std::int64_t usual_held_kib = 52;
+constexpr int most_portable_cluster = 8;
 
 enum class Chip : std::uint8_t { unused, held, streamed };
 
@@ -33,6 +34,7 @@ struct Shape {
   [[nodiscard]] std::int64_t item_blocks() const { return divide_up(item_count, team.items * rounds); }
   [[nodiscard]] std::int64_t blocks() const { return item_blocks() * parts; }
   [[nodiscard]] bool overflows() const { return chip == Chip::held && held_turns < turns(); }
+  [[nodiscard]] bool is_on_chip() const { return chip != Chip::unused && !overflows(); }
 };
 
 Shape shape_rows(const Body& body, const Nest& nest, bool is_crossed, const Planning& planning);

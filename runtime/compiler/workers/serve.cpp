@@ -1,5 +1,6 @@
 #include "runtime/compiler/workers/serve.hpp"
 
+#include <malloc.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@ namespace hipkiln::compiler {
 namespace {
 
 constexpr int parent_check_ms = 200;
+constexpr int kept_heap_bytes = 32 << 20;
 
 // Skips the compilers' destructors, which are slow, and unsafe while another thread is compiling.
 [[noreturn]] void leave(const std::string& scratch) {
@@ -36,6 +38,9 @@ void serve_parent(int argc, char** argv, const std::function<Message(const Messa
     std::fputs("This program is started by the hipkiln library, and not by hand.\n", stderr);
     std::_Exit(2);
   }
+  // Or each compile faults in the thousands of pages that the last one gave back.
+  ::mallopt(M_MMAP_THRESHOLD, kept_heap_bytes);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * kept_heap_bytes);
   const std::string scratch = argv[2];
   std::thread(watch, std::stoi(argv[1]), scratch).detach();
   for (Message request; receive_message(worker_socket, request, Deadline::max()) == Transfer::done;) {
