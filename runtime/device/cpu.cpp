@@ -9,7 +9,6 @@
 #include <hipkiln/error.hpp>
 
 #include <algorithm>
-#include <charconv>
 
 #include "runtime/device/host.hpp"
 #include "runtime/device/process.hpp"
@@ -19,13 +18,7 @@ namespace {
 
 int thread_count(int wanted) {
   if (wanted < 0) throw SpecError(fmt::format("threads is {}, but can't be negative", wanted));
-  if (const std::string text = environment("HIPKILN_THREADS"); wanted == 0 && !text.empty()) {
-    const char* end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data(), end, wanted);
-    if (parsed.ec != std::errc{} || parsed.ptr != end || wanted < 0) {
-      throw SpecError(fmt::format("HIPKILN_THREADS is \"{}\", but must be a number of threads", text));
-    }
-  }
+  if (wanted == 0) wanted = environment_count("HIPKILN_THREADS", "threads").value_or(0);
   // TBB reads the affinity only once, and the process may have narrowed it since.
   int cores = tbb::info::default_concurrency();
   if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {

@@ -1,11 +1,14 @@
 #include "runtime/device/process.hpp"
 
+#include <fmt/format.h>
 #include <pthread.h>
 #include <strings.h>
+#include <hipkiln/error.hpp>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <charconv>
 #include <cstdlib>
 #include <set>
 
@@ -55,6 +58,17 @@ int fork_generation() {
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value ? value : "";
+}
+
+std::optional<int> environment_count(const char* name, const char* things) {
+  const std::string text = environment(name);
+  if (text.empty()) return std::nullopt;
+  int count = 0;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, count);
+  if (parsed.ec != std::errc{} || parsed.ptr != end || count < 0)
+    throw SpecError(fmt::format("{} is \"{}\", but must be a number of {}", name, text, things));
+  return count;
 }
 
 bool environment_flag(const char* name) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <string>
 
 namespace hipkiln::device {
@@ -19,6 +20,9 @@ class ForkSafeMutex : public std::mutex {
 
 // Empty if the variable is unset.
 std::string environment(const char* name);
+
+// Nothing if the variable is unset. `things` is what it counts, for the error.
+std::optional<int> environment_count(const char* name, const char* things);
 
 // Whether the variable is set to anything but nothing, 0, false, no or off.
 bool environment_flag(const char* name);

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/device/process.hpp"
+
 namespace hipkiln::device {
 namespace {
 
@@ -134,8 +136,9 @@ std::unique_ptr<Device> open_gpu(plan::Vendor vendor, int ordinal) {
       target.shared_bytes =
           std::min(target.shared_bytes, cuda_attribute(driver, ordinal, cuda::device_shared_bytes));
       const bool is_cooperative = cuda_attribute(driver, ordinal, cuda::device_launches_cooperatively) != 0;
-      target.cooperative_units = std::min(
-          target.cooperative_units, is_cooperative ? cuda_attribute(driver, ordinal, cuda::device_units) : 0);
+      const int units = is_cooperative ? cuda_attribute(driver, ordinal, cuda::device_units) : 0;
+      const int allowed = environment_count("HIPKILN_COOPERATIVE_SMS", "multiprocessors").value_or(units);
+      target.cooperative_units = std::min({target.cooperative_units, units, allowed});
     }
     return std::make_unique<GpuDevice>(std::move(info), std::move(target), Connection(driver, ordinal));
   } catch (const Error& error) {

@@ -16,6 +16,9 @@ using cuda_test_double::Launch;
 // Its rows fit on chip only in the largest clusters.
 const char* const long_softmax = R"({"op":"softmax","tensors":{"x":{"dtype":"f32","shape":[256,700000]}}})";
 
+// Its channels fit on chip only in groups larger than a cluster.
+const char* const norm = R"({"op":"batch_norm","tensors":{"x":{"dtype":"f32","shape":[50,16,12544]}}})";
+
 struct CudaDouble {
   CudaDouble() {
     driver.largest_cluster = 16;
@@ -30,7 +33,9 @@ struct CudaDouble {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const auto address = [](std::uintptr_t index) { return reinterpret_cast<void*>(index << 40); };
     driver.launches.clear();
-    plan.launch({address(1), address(2)}, {address(3), plan.workspace_bytes()}, &driver);
+    std::vector<const void*> buffers;
+    while (buffers.size() < plan.tensors().size()) buffers.push_back(address(buffers.size() + 2));
+    plan.launch(buffers, {address(1), plan.workspace_bytes()}, &driver);
 
     REQUIRE(driver.launches.size() == plan.kernel_count());
     for (std::size_t index = 0; const plan::Kernel& kernel : runtime::schedule_of(plan).kernels) {
@@ -62,8 +67,6 @@ TEST_CASE_FIXTURE(CudaDouble, "cuda: large clusters with large shared memory, or
 }
 
 TEST_CASE_FIXTURE(CudaDouble, "cuda: a cooperative launch has only the blocks that can run together") {
-  const char* const norm =
-      R"({"op":"batch_norm","axis":1,"tensors":{"x":{"dtype":"f32","shape":[50,16,12544]}}})";
   for (const int units : {132, 114, 42}) {
     driver.units = units;
     REQUIRE(launch("cuda", norm).size() == 1);
@@ -72,6 +75,18 @@ TEST_CASE_FIXTURE(CudaDouble, "cuda: a cooperative launch has only the blocks th
   }
   driver.most_blocks_a_unit = 1;
   CHECK(std::ranges::none_of(launch("cuda", norm), &Launch::is_cooperative));
+}
+
+TEST_CASE_FIXTURE(CudaDouble, "cuda: cooperative launches can be kept to some multiprocessors, or none") {
+  const auto launch_with = [&](const char* setting) {
+    const test::Variable allowed("HIPKILN_COOPERATIVE_SMS", setting);
+    return launch("cuda", norm);
+  };
+  const Launch limited = launch_with("100").front();
+  CHECK(limited.is_cooperative);
+  CHECK(limited.grid_x <= 200);
+  CHECK(std::ranges::none_of(launch_with("0"), &Launch::is_cooperative));
+  CHECK_REFUSES(DeviceError, "HIPKILN_COOPERATIVE_SMS is \"half\"", launch_with("half"));
 }
 
 TEST_CASE_FIXTURE(CudaDouble, "cuda: a finishing kernel overlaps, and the caller's context stays current") {
