@@ -72,6 +72,12 @@ HK_FN void read(const u8* address, u32* word) {
   for (int done = 0; done < bytes; done += width) {
     note_access<space, width, false>(address + done);
     u32* to = word + done / 4;
+#if defined(__CUDACC_RTC__) && defined(HK_FETCHES_LINES) && __CUDA_ARCH__ >= 800
+    if constexpr (space == Space::global && width == 4) {
+      asm volatile("ld.global.L2::128B.u32 %0, [%1];" : "=r"(*to) : "l"(address + done));
+      continue;
+    }
+#endif
     if constexpr (width == 16) {
       const Words4 four = *reinterpret_cast<const Words4*>(address + done);
       to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
@@ -182,12 +188,6 @@ HK_FN void start_copy(u8* shared, const u8* global) {
   u32 word[(bytes + 3) / 4];
   read<Space::global, bytes>(global, word);
   write<Space::shared, bytes>(shared, word);
-}
-
-HK_FN void prefetch_to_cache([[maybe_unused]] const u8* global) {
-#ifdef __CUDACC_RTC__
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
-#endif
 }
 
 HK_FN void end_batch_of_copies() {

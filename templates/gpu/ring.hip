@@ -33,7 +33,6 @@ struct Ring {
     Index batches;
     Index ring_batches;
     Index batch_bytes;
-    Index early_turns;  // Of the next round.
     Index turn_stride[Config::operands];
   };
 
@@ -102,21 +101,6 @@ struct Ring {
       if (turn < share.turns) for_operands_on_chip<Config>(Copy{{piece_of(share, turn), place, u}, stays});
     }
     end_batch_of_copies();
-  }
-
-  struct Prefetch {
-    Piece<Config> piece;
-    template <int k>
-    HK_FN void visit() const {
-      prefetch_to_cache(piece.template address<k>());
-    }
-  };
-
-  // The ring is full while a round reduces and merges, so memory would have nothing to do.
-  HK_FN void prefetch(const Share& next) const {
-    HK_NO_UNROLL
-    for (Index turn = next.turns - 1; turn >= larger(next.turns - geometry.early_turns, Index(0)); --turn)
-      for_operands_on_chip<Config>(Prefetch{piece_of(next, turn)});
   }
 
   template <class Step, bool is_first>
@@ -225,7 +209,6 @@ struct Ring {
       }
 
       Totals totals[kept_n];
-      if constexpr (!Config::columns) prefetch(share_of(strip + group.groups, place.part));
       // The round before started its copies last to first.
       if (round > 0) finish_copies();
       const int last_place =

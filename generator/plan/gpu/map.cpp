@@ -64,6 +64,16 @@ std::optional<std::pair<Axis, Pieces>> as_one_run(const Nest& nest) {
   return std::pair(run, pieces);
 }
 
+// Aligned pieces of one size keep the memory busy with less in flight, and it then serves them in better
+// order.
+bool is_plain_stream(const Nest& nest, const Pieces& pieces) {
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    const bool is_alike = nest.operands[k].bytes() == nest.operands[nest.primary].bytes();
+    if (nest.is_large(k) && (pieces.routes[k].access != Access::aligned || !is_alike)) return false;
+  }
+  return !pieces.peeled && nest.large_input_bytes() > 0;
+}
+
 }  // namespace
 
 Draft draft_map(const Nest& nest, const Planning& planning) {
@@ -85,13 +95,7 @@ Draft draft_map(const Nest& nest, const Planning& planning) {
   draft.strategy = !scattered.empty() ? "scattered_map" : pieces.peeled ? "peeled_map" : "map";
 
   const int most_unroll = scattered.empty() ? 8 : 2;
-  // Whole aligned vectors keep the memory busy with one a thread, and it serves fewer requests in better
-  // order.
-  const bool is_plain = !pieces.peeled && pieces.width == full && full > 1 && nest.large_input_bytes() > 0 &&
-                        std::ranges::none_of(pieces.routes, [](const Route& route) {
-                          return route.access == Access::unaligned || route.access == Access::strided;
-                        });
-  const int wanted_bytes = is_plain ? vector_bytes : thread_bytes;
+  const int wanted_bytes = is_plain_stream(nest, pieces) ? vector_bytes : thread_bytes;
   const int usual_unroll = std::clamp(wanted_bytes / (pieces.width * bytes_in_flight(nest)), 1, most_unroll);
   const std::int64_t unroll = planning.power_knob("unroll", usual_unroll, 1, 16);
   const std::int64_t slots = slots_in(axes, pieces.width);

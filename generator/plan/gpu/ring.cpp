@@ -32,7 +32,6 @@ struct Layout {
   std::int64_t threads = block_threads;
   std::int64_t items = 1;
   std::int64_t parts = 1;
-  std::int64_t early_turns = 0;  // Of the next round, that are prefetched.
 
   // Columns have a total and results for each element of a piece, and need twice the registers.
   [[nodiscard]] std::int64_t threads_a_unit() const { return columns ? block_threads : 2 * block_threads; }
@@ -189,7 +188,7 @@ void add_geometry(Geometry& geometry, const Layout& layout, std::int64_t groups,
   add_runs(geometry, nest.kept, layout.columns ? pieces : Pieces{});
   add_runs(geometry, nest.reduced, layout.columns ? Pieces{} : pieces);
   geometry.add({layout.strips(), layout.lanes(), layout.turn_slots(), layout.turns(), layout.batches(),
-                layout.ring_batches(), layout.batch_bytes(), layout.early_turns});
+                layout.ring_batches(), layout.batch_bytes()});
   const std::int64_t slot_steps = !layout.columns && nest.reduced.size() == 1 ? layout.width : 1;
   const std::int64_t steps = layout.turns() > 1 ? layout.turn_slots() / layout.inner_slots * slot_steps : 0;
   for (const std::int64_t stride : nest.reduced.back().strides) geometry.add(steps * stride);
@@ -234,8 +233,6 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
   const std::int64_t unit_turn_bytes = layout.threads_a_unit() * layout.width * layout.held_bytes;
   const std::int64_t depth =
       planning.knob("depth", divide_up(flight_kib * kib, layout.unroll * unit_turn_bytes), 1, 16);
-  layout.early_turns =
-      planning.knob("early_kib", layout.is_on_chip() ? flight_kib : 0, 0, 256) * kib / unit_turn_bytes;
   // Blocks that wait for no others needn't all run together.
   const std::int64_t possible_groups =
       layout.parts > 1 ? layout.chip_blocks() / layout.parts : layout.strips();

@@ -88,14 +88,29 @@ std::int64_t held_kib_for(std::int64_t row_bytes, std::int64_t most_parts) {
   return 2 * row <= 3 * third * most_parts ? third : half;
 }
 
+bool has_total(const Body& body, ir::Reduction kind) {
+  return std::ranges::count(body.steps[1].totals, kind, &Total::kind) > 0;
+}
+
+// With narrow elements the instructions limit the speed, and merging these totals takes a lane hundreds.
+bool spends_most_on_merging(const Shape& shape, std::int64_t lanes, const Body& body, const Nest& nest) {
+  const bool is_dear =
+      has_total(body, ir::Reduction::exp_sum) || has_total(body, ir::Reduction::moments_mean);
+  const bool can_spare_lanes = lanes >= 16 && lanes <= usual_threads && nest.bytes_moved() > 16 * mib;
+  return is_dear && can_spare_lanes && shape.pieces.width >= 8 && shape.slots <= 4 * lanes;
+}
+
+// Shared memory answers quickly, so large batches would only cost registers. The terms of a sum of
+// exponentials wait for each other, and gain nothing from a batch.
+int held_unroll(const Shape& shape, const Body& body) {
+  const bool is_short = shape.slots <= 6 * shape.team.lanes;
+  const bool is_bulky = shape.pieces.width >= 8 && (is_short || has_loose_inputs(shape.pieces));
+  return is_bulky || has_total(body, ir::Reduction::exp_sum) ? 1 : 2;
+}
+
 // Several sweeps: a row stays with one block or one cluster, on chip as far as it fits.
 void chain(Shape& shape, const Body& body, const Nest& nest, const Planning& planning) {
   const int held_bytes = place_held_inputs(nest, shape.pieces, planning);
-  // Shared memory answers quickly, so large batches would only cost registers. The terms of a sum of
-  // exponentials wait for each other, and gain nothing from a batch.
-  const bool is_bulky = shape.pieces.width >= 8 && has_loose_inputs(shape.pieces);
-  const bool is_serial = std::ranges::count(body.steps[1].totals, ir::Reduction::exp_sum, &Total::kind) > 0;
-  if (held_bytes > 0) shape.unroll = planning.power_knob("unroll", is_bulky || is_serial ? 1 : 2, 1, 16);
   const std::int64_t slot_bytes =
       std::int64_t{shape.pieces.width} * (held_bytes > 0 ? held_bytes : bytes_in_flight(nest));
   const std::int64_t most_parts = planning.switch_on("cluster", true) ? planning.target.cluster_blocks : 1;
@@ -110,10 +125,14 @@ void chain(Shape& shape, const Body& body, const Nest& nest, const Planning& pla
   // Lanes are rounded up to a power of two, which leaves about two thirds of these.
   const std::int64_t turns =
       std::clamp<std::int64_t>(3 * share / (2 * slot_weight * usual_threads), 1, turns_held(usual_threads));
-  const std::int64_t lanes =
-      std::max(fewest_lanes(shape, 3), power_of_two_above(divide_up(shape.slots, turns)));
-  const int threads = held_kib >= 2 * usual_held_kib ? 2 * usual_threads : usual_threads;
+  std::int64_t lanes = std::max(fewest_lanes(shape, 3), power_of_two_above(divide_up(shape.slots, turns)));
+  int threads = held_kib >= 2 * usual_held_kib ? 2 * usual_threads : usual_threads;
+  if (spends_most_on_merging(shape, lanes, body, nest)) {
+    lanes /= 2;
+    threads /= 2;
+  }
   set_lanes(shape, held_kib > usual_held_kib ? threads : lanes, threads, planning);
+  if (held_bytes > 0) shape.unroll = planning.power_knob("unroll", held_unroll(shape, body), 1, 16);
 
   const std::int64_t per_part = shape.team.lanes * turns_held(shape.team.threads());
   std::int64_t parts = divide_up(shape.slots, per_part);

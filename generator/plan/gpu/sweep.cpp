@@ -101,6 +101,14 @@ Draft draft_finish(const Body& body, const Nest& nest, std::int64_t parts, const
   return draft;
 }
 
+// Strips of single words start anywhere in a line, whose rest the next block wants at about the same time.
+bool shares_lines(const Shape& shape, const Nest& nest) {
+  const Axis& along = nest.kept.front();
+  return shape.team.columns && !shape.is_crossed && shape.pieces.width == 1 && shape.parts == 1 &&
+         nest.operands[nest.primary].bytes() == 4 && along.strides[nest.primary] == 1 &&
+         along.extent >= shape.team.items;
+}
+
 // An input that isn't held is read by each sweep.
 std::int64_t bytes_read_again(const Shape& shape, const Nest& nest) {
   std::int64_t bytes = 0;
@@ -140,6 +148,7 @@ std::vector<Kernel> sweep_kernels(const Shape& shape, const Body& body, Nest swe
   if (is_split(shape)) add_totals(swept, shape.parts, body, planning);
   std::vector<Kernel> kernels{
       make_kernel(draft_sweep(shape, body, swept, planning.target), body, swept, planning)};
+  if (shares_lines(shape, swept)) kernels.front().definition.insert(0, "#define HK_FETCHES_LINES\n");
   kernels.front().bytes_moved += bytes_read_again(shape, swept);
   if (is_split(shape)) kernels.push_back(finishing_kernel(body, nest, shape.parts * shape.folds, planning));
   return kernels;
