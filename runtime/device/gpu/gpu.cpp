@@ -138,7 +138,9 @@ std::unique_ptr<Device> open_gpu(plan::Vendor vendor, int ordinal) {
       const bool is_cooperative = cuda_attribute(driver, ordinal, cuda::device_launches_cooperatively) != 0;
       const int units = is_cooperative ? cuda_attribute(driver, ordinal, cuda::device_units) : 0;
       const int allowed = environment_count("HIPKILN_COOPERATIVE_SMS", "multiprocessors").value_or(units);
-      target.cooperative_units = std::min({target.cooperative_units, units, allowed});
+      // Kernels that use the whole chip are faster than a cooperative one on much less of it.
+      target.cooperative_units =
+          allowed < units * 3 / 4 ? 0 : std::min({target.cooperative_units, units, allowed});
     }
     return std::make_unique<GpuDevice>(std::move(info), std::move(target), Connection(driver, ordinal));
   } catch (const Error& error) {

@@ -85,7 +85,7 @@ TEST_CASE_FIXTURE(CudaDouble, "cuda: cooperative launches can be kept to some mu
   const Launch limited = launch_with("100").front();
   CHECK(limited.is_cooperative);
   CHECK(limited.grid_x <= 200);
-  CHECK(std::ranges::none_of(launch_with("0"), &Launch::is_cooperative));
+  for (const char* few : {"0", "8"}) CHECK(std::ranges::none_of(launch_with(few), &Launch::is_cooperative));
   CHECK_REFUSES(DeviceError, "HIPKILN_COOPERATIVE_SMS is \"half\"", launch_with("half"));
 }
 
