@@ -92,10 +92,12 @@ bool has_total(const Body& body, ir::Reduction kind) {
   return std::ranges::count(body.steps[1].totals, kind, &Total::kind) > 0;
 }
 
-// With narrow elements the instructions limit the speed, and merging these totals takes a lane hundreds.
-bool spends_most_on_merging(const Shape& shape, std::int64_t lanes, const Body& body, const Nest& nest) {
-  const bool is_dear =
-      has_total(body, ir::Reduction::exp_sum) || has_total(body, ir::Reduction::moments_mean);
+// With narrow elements the instructions limit the speed. Merging moments takes each lane hundreds, and so
+// does merging exponentials between waves.
+bool spends_most_on_merging(const Shape& shape, std::int64_t lanes, const Body& body, const Nest& nest,
+                            const Target& target) {
+  const bool is_dear = has_total(body, ir::Reduction::moments_mean) ||
+                       (has_total(body, ir::Reduction::exp_sum) && lanes > target.wave_size);
   const bool can_spare_lanes = lanes >= 16 && lanes <= usual_threads && nest.bytes_moved() > 16 * mib;
   return is_dear && can_spare_lanes && shape.pieces.width >= 8 && shape.slots <= 4 * lanes;
 }
@@ -127,7 +129,7 @@ void chain(Shape& shape, const Body& body, const Nest& nest, const Planning& pla
       std::clamp<std::int64_t>(3 * share / (2 * slot_weight * usual_threads), 1, turns_held(usual_threads));
   std::int64_t lanes = std::max(fewest_lanes(shape, 3), power_of_two_above(divide_up(shape.slots, turns)));
   int threads = held_kib >= 2 * usual_held_kib ? 2 * usual_threads : usual_threads;
-  if (spends_most_on_merging(shape, lanes, body, nest)) {
+  if (spends_most_on_merging(shape, lanes, body, nest, planning.target)) {
     lanes /= 2;
     threads /= 2;
   }
