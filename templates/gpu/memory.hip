@@ -72,6 +72,12 @@ HK_FN void read(const u8* address, u32* word) {
   for (int done = 0; done < bytes; done += width) {
     note_access<space, width, false>(address + done);
     u32* to = word + done / 4;
+#if defined(__CUDACC_RTC__) && defined(HK_FETCHES_LINES) && __CUDA_ARCH__ >= 800
+    if constexpr (space == Space::global && width == 4) {
+      asm volatile("ld.global.L2::128B.u32 %0, [%1];" : "=r"(*to) : "l"(address + done));
+      continue;
+    }
+#endif
     if constexpr (width == 16) {
       const Words4 four = *reinterpret_cast<const Words4*>(address + done);
       to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
@@ -173,7 +179,9 @@ HK_FN void start_copy(u8* shared, const u8* global) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
     return;
   } else if constexpr (bytes >= 4) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(bytes) : "memory");
+    // A wave's narrow pieces share lines with its neighbours', so the cache may as well fetch them whole.
+    asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(bytes)
+                 : "memory");
     return;
   }
 #endif

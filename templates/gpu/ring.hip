@@ -221,13 +221,6 @@ struct Ring {
         run_kept_step<typename Op::template Step<4>>(entry, launch.arguments, result, nothing, stores);
       }
       const Share next = share_of(strip + group.groups, place.part);
-#ifdef __CUDACC_RTC__  // XXX
-      if (Config::x > 0 && round == 0 && 2 * block_x() >= gridDim.x && 2 * place.group >= group.groups &&
-          thread_index() == 0) {
-        const long long until = clock64() + Config::x * 1700;
-        while (clock64() < until) __nanosleep(100);
-      }
-#endif
       group.share(result[0], kept);
       if (share.turns > 0) map_backwards(share, next, last_place);
       share = next;
