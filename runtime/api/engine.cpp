@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include <sstream>  // XXX
 #include "generator/ops/lower.hpp"
 #include "generator/plan/in_place.hpp"
 #include "generator/plan/planner.hpp"
