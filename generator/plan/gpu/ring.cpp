@@ -204,7 +204,9 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
     return std::nullopt;
   const Axes axes = columns ? joined(nest.kept, nest.reduced) : joined(nest.reduced, nest.kept);
   const int full = full_width(nest, axes.front());
-  const int usual = columns ? std::min<int>(full, power_of_two_below(64 / body.total_bytes())) : full;
+  const std::int64_t usual =
+      columns ? std::min<std::int64_t>(full, power_of_two_below(most_thread_total_bytes / body.total_bytes()))
+              : full;
   Pieces pieces =
       choose_pieces(nest, axes, static_cast<int>(planning.power_knob("vector", usual, 1, full)), false);
   const int row_width = columns ? 1 : pieces.width;

@@ -13,6 +13,8 @@ namespace hipkiln::plan::gpu {
 // Four blocks that hold this much share a unit, so that some load while others merge or store.
 constexpr std::int64_t usual_held_kib = 52;
 constexpr int most_portable_cluster = 8;
+constexpr int most_thread_total_bytes =
+    64;  // With columns, a thread has a total for each element of a piece.
 
 enum class Chip : std::uint8_t { unused, held, streamed };
 
