@@ -31,6 +31,8 @@ Options clang_options(Backend backend, const std::string& instruction_set) {
                   "-fno-rtti",
                   "-fno-threadsafe-statics",
                   "-nostdinc"};
+  // The caller may flush subnormals. Assuming otherwise, LLVM 19 can take `abs(x) > 0` for `x > 0`.
+  options.emplace_back("-fdenormal-fp-math=dynamic");
   // Lifetime markers only give the passes more to do, and nobody reads the warnings of a kernel that
   // compiles.
   if (backend == Backend::cpu)
