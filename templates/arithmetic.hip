@@ -63,6 +63,22 @@ HK_FN f32 round_even(f32 a) { return __builtin_rintf(a); }
 HK_FN f64 round_even(f64 a) { return __builtin_rint(a); }
 #endif
 
+// A zero that something is compared with. Compilers built on a recent LLVM, such as ROCm 6.3's, can take
+// `abs(x) > 0` for `x > 0` if they see the zero. Where hipkiln drives Clang itself, an option prevents that.
+template <class T>
+HK_FN T hidden(T zero) {
+#if defined(__AMDGCN__)
+  asm("" : "+s"(zero));
+#elif __CUDA_ARCH__ >= 1000
+  if constexpr (sizeof(T) == 4) {
+    asm("" : "+f"(zero));
+  } else {
+    asm("" : "+d"(zero));
+  }
+#endif
+  return zero;
+}
+
 template <class T>
 HK_FN bool is_finite(T a) {
   return abs(a) < highest<T>();

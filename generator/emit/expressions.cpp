@@ -56,6 +56,17 @@ std::string_view pattern_of(ir::Function function, bool is_real) {
   throw InternalError("a function has no source text");
 }
 
+bool is_ordering(ir::Function function) {
+  using enum ir::Function;
+  return function == less || function == less_equal || function == minimum || function == maximum;
+}
+
+bool is_real_zero(const ir::Node& node) {
+  const auto* constant = std::get_if<ir::Constant>(&node.op);
+  return constant != nullptr && is_floating(node.type) &&
+         std::visit([](auto number) { return number == 0; }, constant->value);
+}
+
 bool is_in_memory_form(const ir::Node& node) {
   return std::holds_alternative<ir::Load>(node.op) || std::holds_alternative<ir::Gather>(node.op);
 }
@@ -96,8 +107,11 @@ std::string Expressions::definition(ir::NodeId id) const {
 }
 
 std::string Expressions::applied(const ir::Node& node, const ir::Apply& apply) const {
-  const auto operand = [&](std::size_t i) {
-    return i < apply.operands.size() ? value(apply.operands[i]) : "";
+  const auto operand = [&](std::size_t i) -> std::string {
+    if (i >= apply.operands.size()) return "";
+    const ir::NodeId id = apply.operands[i];
+    const bool hides = is_ordering(apply.function) && is_real_zero(body_.program().nodes[id]);
+    return hides ? fmt::format("hidden({})", value(id)) : value(id);
   };
   return fmt::format(fmt::runtime(pattern_of(apply.function, is_floating(node.type))), operand(0), operand(1),
                      operand(2),

@@ -1,4 +1,4 @@
-"""The speed benchmark's kernels, as the real hipRTC compiles them: what can be known without an AMD GPU."""
+"""Kernels as the real hipRTC compiles them: what can be known without an AMD GPU."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import pytest
 
 SPEED = Path(__file__).parents[2] / "bench/workloads/speed.json"
 OBJDUMP = shutil.which("llvm-objdump-19")
+HIPRTC6 = os.environ.get("HIPKILN_TEST_HIPRTC6")
 
 # An MI210 has 7 lanes' instructions for each byte that its memory delivers.
 MOST_INSTRUCTIONS_A_BYTE = 6
@@ -20,9 +21,9 @@ ACCESS = re.compile(r"(?:global_(?:load|store)|ds_(?:read|write)(2?)(?:st64)?)_(
 WIDTHS = {"byte": 1, "short": 2, "dword": 4, "dwordx2": 8, "dwordx3": 12, "dwordx4": 16}
 
 
-def hipkiln(*arguments, cache):
+def hipkiln(*arguments, cache, **variables):
     command = [os.environ["HIPKILN_PROGRAM"], *arguments, "--json"]
-    environment = os.environ | {"HIPKILN_CACHE_DIR": str(cache)}
+    environment = os.environ | {"HIPKILN_CACHE_DIR": str(cache)} | variables
     return json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -35,13 +36,17 @@ def compiled(request, tmp_path_factory):
     return request.param, cache, [kernel for plan in plans for kernel in plan["kernels"]]
 
 
-def disassemblies(target, cache):
-    """Each cached kernel's name, and the (address, mnemonic, branch target) of its instructions."""
+def listings(target, cache):
     for entry in cache.glob("v1/*/*.hk"):
         data = entry.read_bytes()
         code = data[data.index(b"\x7fELF") :]
         command = [OBJDUMP, "-d", f"--mcpu={target}", "-"]
-        text = subprocess.run(command, input=code, check=True, stdout=subprocess.PIPE).stdout.decode()
+        yield subprocess.run(command, input=code, check=True, stdout=subprocess.PIPE).stdout.decode()
+
+
+def disassemblies(target, cache):
+    """Each cached kernel's name, and the (address, mnemonic, branch target) of its instructions."""
+    for text in listings(target, cache):
         start, name = re.search(r"(?m)^(\w+) <(\w+)>:", text).groups()
         lines = re.findall(r"(?m)^\t(\w+) .*// (\w+):[^<\n]*(?:<\w+\+(\w+)>)?", text)
         yield name, [(int(at, 16), op, int(start, 16) + int(to, 16) if to else None) for op, at, to in lines]
@@ -93,3 +98,18 @@ def test_accesses_are_as_wide_as_planned_and_instructions_within_budget(compiled
         costs = [sum(op.startswith("v_") for _, op, _ in each) / bytes_moved(each) for each in stretches]
         assert max(costs) <= MOST_INSTRUCTIONS_A_BYTE, name
     assert seen == {kernel["name"] for kernel in kernels}
+
+
+@pytest.mark.skipif(OBJDUMP is None or not HIPRTC6, reason="it needs llvm-objdump-19 and hipRTC 6")
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+def test_no_comparison_is_with_a_zero_that_llvm_can_see(tmp_path, dtype):
+    # hipRTC 6.3 would make this `x > 0 ? abs(x) : 0`.
+    program = "a = where(x <= 0, 0 - x, x); y = where(x > 0, a, where(a > 0, a, 0))"
+    tensors = {"x": {"dtype": dtype, "shape": [4096]}, "y": {}}
+    spec = tmp_path / "spec.json"
+    spec.write_text(json.dumps({"op": "fused", "program": program, "tensors": tensors}))
+    hipkiln("build", spec, "--target", "gfx90a", cache=tmp_path, HIPKILN_HIPRTC=HIPRTC6)
+    (text,) = listings("gfx90a", tmp_path)
+    comparisons = re.findall(rf"v_cmp_\w+_{dtype}\w* ([^/]*)", text)
+    assert comparisons
+    assert not [operands for operands in comparisons if "0" in operands.replace(",", " ").split()]
