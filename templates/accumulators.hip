@@ -75,7 +75,8 @@ struct Winner {
 };
 
 // Sums of differences from a centre that follows the mean. Any centre gives the right answer in exact
-// arithmetic; one near the mean leaves nothing to cancel.
+// arithmetic; one near the mean leaves nothing to cancel. Choices are spelled as single selects, since NVRTC
+// makes branches of compound conditions.
 template <class T>
 struct Moments : Unbatched<Moments<T>> {
   T count = 0;

@@ -66,9 +66,9 @@ bool Target::can_launch(std::int64_t grid_x, std::int64_t grid_y, int block, int
 }
 
 std::int64_t Target::blocks_together(int block, int shared) const {
-  constexpr std::int64_t unit_threads = 2048;
-  const std::int64_t taken = round_up(shared + reserved_shared_bytes, 128);
-  return cooperative_units * std::min(unit_threads / block, (shared_bytes + reserved_shared_bytes) / taken);
+  const std::int64_t taken = round_up(shared + reserved_shared_bytes, shared_granule_bytes);
+  return cooperative_units *
+         std::min<std::int64_t>(unit_threads / block, (shared_bytes + reserved_shared_bytes) / taken);
 }
 
 Target parse_target(std::string_view name) {

@@ -10,6 +10,8 @@ namespace hipkiln::plan {
 
 enum class Vendor : std::uint8_t { amd, nvidia, cpu };
 
+inline constexpr int unit_threads = 2048;           // That can be resident.
+inline constexpr int shared_granule_bytes = 128;    // An NVIDIA block gets its shared memory in these.
 inline constexpr int reserved_shared_bytes = 1024;  // What an NVIDIA block takes of its unit beyond its own.
 
 struct Target {

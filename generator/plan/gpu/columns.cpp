@@ -6,6 +6,7 @@
 namespace hipkiln::plan::gpu {
 namespace {
 
+constexpr int most_thread_total_bytes = 64;
 constexpr int usual_items = 32;
 constexpr int map_block_kib = 32;
 // A unit, of a split reduction: each costs a merge and a set of totals.
@@ -24,8 +25,9 @@ void chain(Shape& shape, const Nest& nest, const Planning& planning) {
   const std::int64_t item_bytes = shape.slots * shape.pieces.width * std::max(held_bytes, 1);
   const std::int64_t budget = std::min<std::int64_t>(planning.knob("held_kib", usual_held_kib, 1, 256) * kib,
                                                      planning.target.shared_bytes);
-  const std::int64_t most_parts =
-      planning.switch_on("cluster", true) ? std::min(planning.target.cluster_blocks, 8) : 1;
+  const std::int64_t most_parts = planning.switch_on("cluster", true)
+                                      ? std::min(planning.target.cluster_blocks, most_portable_cluster)
+                                      : 1;
   std::int64_t items = shape.team.items;
   const int least_strip = (shape.is_crossed ? 2 : 4) * sector_bytes;
   while (items * piece_bytes > least_strip && items * item_bytes > budget) items /= 2;
@@ -39,11 +41,16 @@ void chain(Shape& shape, const Nest& nest, const Planning& planning) {
 
 }  // namespace
 
+std::int64_t widest_column_piece(const Body& body, const Nest& nest) {
+  return std::min<std::int64_t>(
+      full_width(nest, nest.kept.front()),
+      power_of_two_below(most_thread_total_bytes / std::max(body.total_bytes(), 1)));
+}
+
 Shape shape_columns(const Body& body, const Nest& nest, bool is_crossed, const Planning& planning) {
   const Axes axes = joined(nest.kept, nest.reduced);
   const int total_bytes = body.total_bytes();
-  const std::int64_t widest = std::min<std::int64_t>(
-      full_width(nest, axes.front()), power_of_two_below(most_thread_total_bytes / std::max(total_bytes, 1)));
+  const std::int64_t widest = widest_column_piece(body, nest);
   Shape shape{.pieces = choose_pieces(
                   nest, axes, static_cast<int>(planning.power_knob("vector", widest, 1, widest)), false),
               .slots = points_in(nest.reduced),

@@ -17,7 +17,6 @@ namespace hipkiln::plan::gpu {
 constexpr int usual_threads = 256;
 constexpr int fewest_threads = 64;  // A whole wave on every target.
 constexpr int most_threads = 1024;
-constexpr int unit_threads = 2048;  // That can be resident.
 
 struct Draft {
   std::string_view strategy;

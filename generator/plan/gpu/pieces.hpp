@@ -29,6 +29,10 @@ struct Pieces {
   std::vector<Route> routes;  // One an operand.
 
   [[nodiscard]] const char* fit() const { return peeled ? "Fit::peeled" : "Fit::exact"; }
+  // Whether a piece of operand k can go to shared memory as it lies, in one access.
+  [[nodiscard]] bool can_copy(int k) const {
+    return width == 1 || (routes[k].access == Access::aligned && !routes[k].backwards);
+  }
 };
 
 // Pieces lie along the first of `axes`, which are all the axes of the nest, in any order.

@@ -57,7 +57,8 @@ struct Layout {
   }
   [[nodiscard]] std::int64_t merging_bytes() const { return sets_bytes() + entries() * result_bytes; }
   [[nodiscard]] std::int64_t ring_batches() const {
-    const std::int64_t block_bytes = unit_shared_bytes / unit_blocks() / 128 * 128 - reserved_shared_bytes;
+    const std::int64_t granules = unit_shared_bytes / unit_blocks() / shared_granule_bytes;
+    const std::int64_t block_bytes = granules * shared_granule_bytes - reserved_shared_bytes;
     return std::min(batches(), (block_bytes - merging_bytes()) / batch_bytes());
   }
   [[nodiscard]] bool is_on_chip() const { return ring_batches() == batches(); }
@@ -77,10 +78,9 @@ int place_inputs(const Body& body, const Nest& nest, Pieces& pieces) {
   int bytes = 0;
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
     if (!nest.is_large(k) || nest.operands[k].written) continue;
-    Route& route = pieces.routes[k];
-    const bool is_whole = pieces.width == 1 || (route.access == Access::aligned && !route.backwards);
-    if (!is_whole || pieces.width * nest.operands[k].bytes() < 4 || !reads(body.steps[3], k)) return 0;
-    route.on_chip = bytes;
+    if (!pieces.can_copy(k) || pieces.width * nest.operands[k].bytes() < 4 || !reads(body.steps[3], k))
+      return 0;
+    pieces.routes[k].on_chip = bytes;
     bytes += nest.operands[k].bytes();
   }
   return bytes;
@@ -124,8 +124,7 @@ void lay_out_columns(Layout& layout, const Nest& nest, const Planning& planning)
     Layout tried = layout;
     tried.items = items;
     const std::int64_t worthwhile = tried.slots * items / (2 * tried.threads);
-    tried.parts = std::max(
-        {std::min(tried.chip_blocks() / tried.strips(), worthwhile), tried.fewest_parts(), std::int64_t{1}});
+    tried.parts = std::max(std::min(tried.chip_blocks() / tried.strips(), worthwhile), tried.fewest_parts());
     return tried;
   };
   const std::int64_t most = std::min(layout.threads / layout.width, power_of_two_above(layout.item_count));
@@ -204,9 +203,7 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
     return std::nullopt;
   const Axes axes = columns ? joined(nest.kept, nest.reduced) : joined(nest.reduced, nest.kept);
   const int full = full_width(nest, axes.front());
-  const std::int64_t usual =
-      columns ? std::min<std::int64_t>(full, power_of_two_below(most_thread_total_bytes / body.total_bytes()))
-              : full;
+  const std::int64_t usual = columns ? widest_column_piece(body, nest) : full;
   Pieces pieces =
       choose_pieces(nest, axes, static_cast<int>(planning.power_knob("vector", usual, 1, full)), false);
   const int row_width = columns ? 1 : pieces.width;

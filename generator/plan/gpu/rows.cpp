@@ -83,7 +83,8 @@ std::int64_t held_kib_for(std::int64_t row_bytes, std::int64_t most_parts) {
   constexpr std::int64_t half = 2 * usual_held_kib;
   const std::int64_t row = divide_up(row_bytes, kib);
   if (row > usual_held_kib && row <= half) return half;
-  if (row <= usual_held_kib * std::min<std::int64_t>(most_parts, 8)) return usual_held_kib;
+  if (row <= usual_held_kib * std::min<std::int64_t>(most_parts, most_portable_cluster))
+    return usual_held_kib;
   // A third of the row may overflow: the cache still has it.
   return 2 * row <= 3 * third * most_parts ? third : half;
 }
@@ -139,7 +140,7 @@ void chain(Shape& shape, const Body& body, const Nest& nest, const Planning& pla
   const std::int64_t per_part = shape.team.lanes * turns_held(shape.team.threads());
   std::int64_t parts = divide_up(shape.slots, per_part);
   // Few rows: more parts, to reach every unit.
-  while (2 * parts <= std::min<std::int64_t>(most_parts, 8) &&
+  while (2 * parts <= std::min<std::int64_t>(most_parts, most_portable_cluster) &&
          shape.item_blocks() * parts < planning.target.typical_units &&
          shape.slots >= 2 * parts * shape.team.lanes * shape.unroll) {
     parts *= 2;

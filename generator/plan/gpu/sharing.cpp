@@ -44,10 +44,8 @@ int place_held_inputs(const Nest& nest, Pieces& pieces, const Planning& planning
   if (!planning.switch_on("hold", true)) return 0;
   int bytes = 0;
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
-    Route& route = pieces.routes[k];
-    const bool can_copy = pieces.width == 1 || (route.access == Access::aligned && !route.backwards);
-    if (!nest.is_large(k) || nest.operands[k].sweeps < 2 || !can_copy) continue;
-    route.on_chip = bytes;
+    if (!nest.is_large(k) || nest.operands[k].sweeps < 2 || !pieces.can_copy(k)) continue;
+    pieces.routes[k].on_chip = bytes;
     bytes += nest.operands[k].bytes();
   }
   return bytes;

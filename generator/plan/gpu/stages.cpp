@@ -16,7 +16,8 @@ constexpr int most_expanded_terms = 4;
 constexpr int most_expanded_strides = 96;            // They are launch arguments.
 constexpr std::int64_t small_stage_bytes = 8 * mib;  // Below it, launches cost more than a poor shape.
 
-Shape shape_sweep(const Body& body, const Nest& nest, SweepOrder order, const Planning& planning) {
+Shape shape_sweep(const Body& body, Nest& nest, const Planning& planning) {
+  const SweepOrder order = order_for_sweep(nest, planning);
   return (order.columns ? shape_columns : shape_rows)(body, nest, order.is_crossed, planning);
 }
 
@@ -37,8 +38,7 @@ bool is_better_expanded(const Body& body, const Nest& nest, const Shape& shape, 
 bool is_worth_chaining(const Stage& stage, const Planning& planning) {
   const Body body = make_body(stage);
   Nest nest = make_nest(body);
-  const SweepOrder order = order_for_sweep(nest, planning);
-  const Shape shape = shape_sweep(body, nest, order, planning);
+  const Shape shape = shape_sweep(body, nest, planning);
   const std::int64_t units = planning.target.typical_units;
   const bool is_on_chip = shape.is_on_chip();
   const bool is_small =
@@ -58,8 +58,7 @@ std::vector<Kernel> plan_stage(const Stage& stage, Planning& planning) {
   if (stage.reduced == 0) return plan_map(stage, planning);
   const Body body = make_body(stage);
   Nest nest = make_nest(body);
-  const SweepOrder order = order_for_sweep(nest, planning);
-  const Shape shape = shape_sweep(body, nest, order, planning);
+  const Shape shape = shape_sweep(body, nest, planning);
   if (is_better_expanded(body, nest, shape, planning)) return plan_map(expand(stage), planning);
   if (const auto ring = draft_ring(body, nest, shape, planning))
     return {ring_kernel(*ring, body, nest, planning)};

@@ -13,8 +13,6 @@ namespace hipkiln::plan::gpu {
 // Four blocks that hold this much share a unit, so that some load while others merge or store.
 constexpr std::int64_t usual_held_kib = 52;
 constexpr int most_portable_cluster = 8;
-constexpr int most_thread_total_bytes =
-    64;  // With columns, a thread has a total for each element of a piece.
 
 enum class Chip : std::uint8_t { unused, held, streamed };
 
@@ -41,6 +39,8 @@ struct Shape {
 
 Shape shape_rows(const Body& body, const Nest& nest, bool is_crossed, const Planning& planning);
 Shape shape_columns(const Body& body, const Nest& nest, bool is_crossed, const Planning& planning);
+// The most columns of a piece whose totals a thread has registers for.
+std::int64_t widest_column_piece(const Body& body, const Nest& nest);
 
 // One kernel, or two where the parts of an item don't run together. `swept` is `nest`, or its folding.
 std::vector<Kernel> sweep_kernels(const Shape& shape, const Body& body, Nest swept, const Nest& nest,
