@@ -57,16 +57,27 @@ struct Winner {
   HK_FN Winner fork() const { return {}; }
   HK_FN void add(T x, Index at, Turn turn) {
     if (!ascending) return merge({x, at});
-    const bool wins = (!(greatest ? x <= value : x >= value) && value == value) ||
-                      (turn.may_be_first && position == highest<Index>());
+    const bool is_first = turn.may_be_first && position == highest<Index>();
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
+    if constexpr (is_same<T, f32>) {
+      // One instruction finds the better value, and gives every NaN the same bits. So does adding 0 to zeros.
+      const f32 plain = __fadd_rn(x, 0);
+      const f32 best = greatest ? maximum(value, plain) : minimum(value, plain);
+      position = bit_cast<u32>(best) != bit_cast<u32>(value) || is_first ? at : position;
+      value = best;
+      return;
+    }
+#endif
+    const bool wins = (!(greatest ? x <= value : x >= value) && value == value) || is_first;
     value = wins ? x : value;
     position = wins ? at : position;
   }
   HK_FN void merge(const Winner& other) {
-    const bool earlier = other.position < position;
-    const bool better = greatest ? other.value > value : other.value < value;
-    const bool wins =
-        other.value != other.value ? value == value || earlier : better || (other.value == value && earlier);
+    const bool is_nan = value != value;
+    const bool other_is_nan = other.value != other.value;
+    const bool better = (greatest ? other.value > value : other.value < value) | (other_is_nan & !is_nan);
+    const bool equal = (other.value == value) | (other_is_nan & is_nan);
+    const bool wins = better | (equal & (other.position < position));
     value = wins ? other.value : value;
     position = wins ? other.position : position;
   }
@@ -101,21 +112,14 @@ struct Moments : Unbatched<Moments<T>> {
     sum = moved_sum;
     centre = to;
   }
+  HK_FN void move_centre_if_finite(T to) { move_centre(is_finite(to) ? to : centre); }
   // Enough whenever the count has doubled: the mean of half the values is within a deviation of the whole's.
-  HK_FN void recentre() {
-    const T mean = centre + sum * quick_reciprocal(count);
-    if (is_finite(mean)) move_centre(mean);
-  }
+  HK_FN void recentre() { move_centre_if_finite(centre + sum * quick_reciprocal(count)); }
+  // The centre stays, so a few merges must be followed by `recentre`.
   HK_FN void merge(Moments other) {
-    if (other.count == 0) return;
-    if (count == 0) centre = other.centre;
-    const T total = count + other.count;
-    const T excess = sum + other.sum + other.count * (other.centre - centre);
-    const T mean = centre + excess * quick_reciprocal(total);
-    const T common = is_finite(mean) ? mean : centre;
-    move_centre(common);
-    other.move_centre(common);
-    count = total;
+    centre = count == 0 ? other.centre : centre;
+    other.move_centre(centre);
+    count += other.count;
     sum += other.sum;
     squares += other.squares;
   }
@@ -164,6 +168,7 @@ struct NoTotals : Unbatched<NoTotals> {};
 
 // Stands for the steps of an op that have nothing to do.
 struct IdleStep {
+  static constexpr bool idle = true;
   using Totals = NoTotals;
   template <int>
   struct Inputs {};

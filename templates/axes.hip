@@ -13,11 +13,23 @@ struct Launch {
   Geometry geometry;
 };
 
-// In elements, one an operand.
-template <class Index, int operands>
-struct Offsets {
-  Index of[operands] = {};
+// In elements, one for each operand `k`. A loop over them would keep the unused ones alive until it is
+// unrolled, late in the compile.
+template <class Index, int... k>
+struct OffsetList {
+  Index of[sizeof...(k)];
+
+  HK_FN void add(Index steps, const Index* stride) { *this = {{of[k] + steps * stride[k]...}}; }
 };
+
+template <class Index, int count, int... k>
+struct OffsetsBelow : OffsetsBelow<Index, count - 1, count - 1, k...> {};
+template <class Index, int... k>
+struct OffsetsBelow<Index, 0, k...> {
+  using Type = OffsetList<Index, k...>;
+};
+template <class Index, int operands>
+using Offsets = typename OffsetsBelow<Index, operands>::Type;
 
 // Innermost first. With rank 0 there is still one entry, unused.
 template <class Index, int operands, int rank>
@@ -28,12 +40,13 @@ struct Axes {
   };
   Axis axis[rank > 0 ? rank : 1];
 
+  template <int a = 0>
   HK_FN void advance(Offsets<Index, operands>& at, Index index) const {
-#pragma unroll
-    for (int a = 0; a < rank; ++a) {
-      const Index digit = a + 1 < rank ? axis[a].extent.take_digit(index) : index;
-#pragma unroll
-      for (int k = 0; k < operands; ++k) at.of[k] += digit * axis[a].stride[k];
+    if constexpr (a + 1 < rank) {
+      at.add(axis[a].extent.take_digit(index), axis[a].stride);
+      advance<a + 1>(at, index);
+    } else if constexpr (a < rank) {
+      at.add(index, axis[a].stride);
     }
   }
 };

@@ -24,6 +24,7 @@ constexpr std::string_view op_pattern = R"(struct Op {{
 constexpr std::string_view step_pattern = R"(
 template <>
 struct Op::Step<{step}> {{
+  static constexpr bool idle = false;
   using Totals = {totals};
   template <int n> struct Inputs {{{inputs} }};
   template <int n> struct Outputs {{{outputs} }};

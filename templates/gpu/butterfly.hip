@@ -18,10 +18,17 @@ struct Pivot {
 
 template <class T>
 HK_FN T exchange(const T& value, int distance) {
-  WordsOf<T> raw = bit_cast<WordsOf<T>>(value);
-  HK_UNROLL
-  for (u32& word : raw.word) word = exchange_word(word, distance);
-  return bit_cast<T>(raw);
+  if constexpr (sizeof(T) == 4) {
+    return bit_cast<T>(exchange_word(bit_cast<u32>(value), distance));
+  } else {
+    struct Words {
+      u32 word[sizeof(T) / 4];
+    };
+    Words raw = bit_cast<Words>(value);
+    HK_UNROLL
+    for (u32& word : raw.word) word = exchange_word(word, distance);
+    return bit_cast<T>(raw);
+  }
 }
 
 // The mean of the first lane that has values. Its squared distance from the mean of all is at most the
@@ -43,11 +50,7 @@ struct Pivot<Moments<T>> {
     const T later = is_later ? value : other;
     value = is_finite(earlier) ? earlier : later;
   }
-  HK_FN void impose(Moments<T>& totals) const {
-    if (!is_finite(value)) return;
-    if (totals.count == 0) totals.centre = value;
-    totals.move_centre(value);
-  }
+  HK_FN void impose(Moments<T>& totals) const { totals.move_centre_if_finite(value); }
   static HK_FN void add(Moments<T>& totals, const Moments<T>& other) {
     totals.count += other.count;
     totals.sum += other.sum;
@@ -84,11 +87,19 @@ struct Pivot<Both<First, Rest>> {
   }
 };
 
+// To be called after each batch, with the turns or batches before it.
+template <class Totals, int n, class Index>
+HK_FN void recentre_when_doubled(Totals (&totals)[n], Index before) {
+  if ((before & (before - 1)) != 0) return;
+  HK_UNROLL
+  for (int i = 0; i < n; ++i) totals[i].recentre();
+}
+
 // Merges the lanes whose indices differ only in the bits from `nearest` up to `end`, both powers of two.
 template <class Totals, int n>
 HK_FN void merge_lanes(Totals (&totals)[n], int nearest, int end) {
-  if (nearest >= end) return;
   if constexpr (Pivot<Totals>::needed) {
+    if (nearest >= end) return;
     Pivot<Totals> pivot[n];
     HK_UNROLL
     for (int i = 0; i < n; ++i) pivot[i].propose(totals[i]);
@@ -99,15 +110,21 @@ HK_FN void merge_lanes(Totals (&totals)[n], int nearest, int end) {
     }
     HK_UNROLL
     for (int i = 0; i < n; ++i) pivot[i].impose(totals[i]);
-  }
-  HK_NO_UNROLL
-  for (int distance = nearest; distance < end; distance *= 2) {
+    HK_NO_UNROLL
+    for (int distance = nearest; distance < end; distance *= 2) {
+      HK_UNROLL
+      for (int i = 0; i < n; ++i) Pivot<Totals>::add(totals[i], exchange(totals[i], distance));
+    }
+    // The pivot was only near the mean, and the next merge would move further off.
     HK_UNROLL
-    for (int i = 0; i < n; ++i) Pivot<Totals>::add(totals[i], exchange(totals[i], distance));
+    for (int i = 0; i < n; ++i) totals[i].recentre();
+  } else {
+    HK_NO_UNROLL
+    for (int distance = nearest; distance < end; distance *= 2) {
+      HK_UNROLL
+      for (int i = 0; i < n; ++i) totals[i].merge(exchange(totals[i], distance));
+    }
   }
-  // The pivot was only near the mean, and the next merge would move further off.
-  HK_UNROLL
-  for (int i = 0; i < n; ++i) totals[i].recentre();
 }
 
 }  // namespace hk

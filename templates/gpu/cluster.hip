@@ -9,6 +9,8 @@ namespace hk {
 
 // Every thread of the cluster arrives, and later waits. What it wrote before arriving can then be seen.
 HK_FN void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
+// Publishes nothing, and so waits for no store. The caller must have used all that it read from other blocks.
+HK_FN void cluster_arrive_done_reading() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
 HK_FN void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 // The place in the shared memory of the cluster's block `rank` that `address` is in this block's.
@@ -20,6 +22,7 @@ HK_FN u8* in_block(u8* address, int rank) {
 #else
 
 HK_FN void cluster_arrive() { hk_sim_cluster_arrive(); }
+HK_FN void cluster_arrive_done_reading() { hk_sim_cluster_arrive(); }
 HK_FN void cluster_wait() { hk_sim_cluster_wait(); }
 HK_FN u8* in_block(u8* address, int rank) { return hk_sim_in_block(address, rank); }
 

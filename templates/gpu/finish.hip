@@ -29,23 +29,10 @@ struct Finish {
     NoTotals none[1];
     run_kept_step<typename Op::template Step<0>>(piece, launch.arguments, kept, none, false);
 
-    constexpr int unroll = 4;
-    const Index lanes = geometry.team.lanes();
-    const u8* column = launch.pointer[Config::operands - 1] + i64(element) * sizeof(Totals);
-    Totals totals[1];
-    HK_NO_UNROLL
-    for (Index first = geometry.team.lane(); first < geometry.parts; first += unroll * lanes) {
-      Totals loaded[unroll];
-      HK_UNROLL
-      for (int u = 0; u < unroll; ++u) {
-        const i64 part = smaller(first + u * lanes, geometry.parts - 1);
-        loaded[u] = read_value<Space::global, Totals>(column + part * geometry.kept_count * sizeof(Totals));
-      }
-      HK_UNROLL
-      for (int u = 0; u < unroll; ++u) {
-        if (first + u * lanes < geometry.parts) totals[0].merge(loaded[u]);
-      }
-    }
+    const Parts<Space::global, Totals, Index> parts{
+        launch.pointer[Config::operands - 1] + i64(element) * sizeof(Totals), geometry.kept_count};
+    Totals totals[1] = {
+        gather<Totals, 4>(parts, int(geometry.parts), geometry.team.lane(), geometry.team.lanes())};
     geometry.team.merge(totals);
     run_kept_step<typename Op::template Step<2>>(piece, launch.arguments, kept, totals,
                                                  wanted == element && geometry.team.lane() == 0);

@@ -1,7 +1,7 @@
 // The blocks that share an item, or a strip of items, in a cooperative launch: the merging of their totals
 // through the workspace. Only NVIDIA's schedules have it, and `sim` runs a group as it does a cluster.
 #pragma once
-#include "gpu/butterfly.hip"
+#include "gpu/gather.hip"
 
 namespace hk {
 
@@ -32,16 +32,14 @@ HK_FN u32* launch_barrier() {
 HK_FN void group_barrier(u32* counter, u32 round, u32 part, u32 parts) {
   block_barrier();
   if (thread_index() == 0) {
-    if (round == 0) {
-      if (part == 0) *counter = 0;
-      constexpr u32 top = 1u << 31;
-      const u32 before = add_and_release(launch_barrier(), block_x() == 0 ? top - (gridDim.x - 1) : 1);
-      while (((acquire(launch_barrier()) ^ before) & top) == 0) {
-      }
-    } else {
-      add_and_release(counter, 1);
-      while (acquire(counter) < round * parts) {
-      }
+    constexpr u32 top = 1u << 31;
+    const bool is_first = round == 0;
+    if (is_first && part == 0) *counter = 0;
+    u32* word = is_first ? launch_barrier() : counter;
+    const u32 before = add_and_release(word, is_first && block_x() == 0 ? top - (gridDim.x - 1) : 1);
+    // Either way the wait ends when the word, less `goal`, loses its top bit.
+    const u32 goal = is_first ? ~before & top : round * parts;
+    while (((acquire(word) - goal) & top) != 0) {
     }
   }
   block_barrier();
@@ -50,7 +48,7 @@ HK_FN void group_barrier(u32* counter, u32 round, u32 part, u32 parts) {
 #else
 
 HK_FN void group_barrier([[maybe_unused]] u32* counter, u32, u32, u32) {
-  HK_GLOBAL_ACCESS(counter, 4, true);
+  HK_ACCESS(Space::global, counter, 4, 4, true);
   hk_sim_cluster_arrive();
   hk_sim_cluster_wait();
 }
@@ -59,8 +57,9 @@ HK_FN void group_barrier([[maybe_unused]] u32* counter, u32, u32, u32) {
 
 // Neighbouring threads have neighbouring items, with `n` totals each: a block has n * items entries. The
 // first threads are the helpers of an entry, which merge its totals.
-template <class Index, int n>
+template <class Config, int n>
 struct Group {
+  using Index = typename Config::Index;
   static constexpr int counter_bytes = 128;  // A line each, since blocks spin on them.
 
   Divisor<Index> parts;
@@ -77,19 +76,21 @@ struct Group {
     Index part;
   };
 
-  HK_FN int items() const { return 1 << item_bits; }
+  HK_FN int items() const { return Config::columns ? 1 << item_bits : 1; }
   HK_FN int item() const { return thread_index() & (items() - 1); }
-  HK_FN int lane() const { return thread_index() >> item_bits; }
-  HK_FN int entries() const { return n << item_bits; }
-  HK_FN int entry() const { return thread_index() >> helper_bits; }
-  HK_FN int helper() const { return thread_index() & ((1 << helper_bits) - 1); }
-  HK_FN bool helps() const { return entry() < entries(); }  // The same all through a wave.
+  HK_FN int lane() const { return Config::columns ? thread_index() >> item_bits : thread_index(); }
+  HK_FN int entries() const { return n * items(); }
+  HK_FN int helpers() const { return Config::columns ? 1 << helper_bits : wave_size; }
+  HK_FN int entry() const { return Config::columns ? thread_index() >> helper_bits : 0; }
+  HK_FN int helper() const { return thread_index() & (helpers() - 1); }
+  HK_FN bool helps() const { return thread_index() < entries() * helpers(); }  // The same all through a wave.
 
   // Gives each helper the group's total of its entry. Every thread of the group must call it.
   template <class Totals>
   HK_FN Totals merge(Totals (&totals)[n], u8* workspace, Place place, Index round) const {
+    const bool helps = in_whole_wave(this->helps());
     constexpr int bytes = sizeof(Totals);
-    merge_lanes(totals, items(), wave_size);
+    if constexpr (Config::waves_have_lanes) merge_lanes(totals, items(), wave_size);
     // Padded, so that the helpers of an entry read from different banks.
     const int set_bytes = (entries() + 1) * bytes;
     u8* first_set = shared_memory() + int(totals_offset);
@@ -99,18 +100,26 @@ struct Group {
       for (int i = 0; i < n; ++i) write_value<Space::shared>(own + i * items() * bytes, totals[i]);
     }
     block_barrier();
-    Totals total;
-    if (helps()) total = gather<Space::shared, Totals, 1>(first_set + entry() * bytes, set_bytes, int(sets));
-    if (parts.value == 1) return total;
+    Totals total[1];
+    if (helps) {
+      const Parts<Space::shared, Totals, int> of_sets{first_set + entry() * bytes, entries() + 1};
+      total[0] = gather<Totals, 1>(of_sets, int(sets), helper(), helpers());
+      merge_lanes(total, 1, helpers());
+    }
+    if (parts.value == 1) return total[0];
 
     // Rounds use two places in turn: a block may write the next totals while another reads these.
     const Index set = (round & 1) * groups + place.group;
-    u8* all_parts = workspace + groups * counter_bytes + (set * entries() + entry()) * parts.value * bytes;
-    if (helps() && helper() == 0) write_value<Space::global>(all_parts + place.part * bytes, total);
+    u8* all_parts = workspace + (groups * counter_bytes + (set * entries() + entry()) * parts.value * bytes);
+    if (helps && helper() == 0) write_value<Space::global>(all_parts + place.part * bytes, total[0]);
     group_barrier(reinterpret_cast<u32*>(workspace + place.group * counter_bytes), u32(round),
                   u32(place.part), u32(parts.value));
-    if (helps()) total = gather<Space::global, Totals, 4>(all_parts, bytes, int(parts.value));
-    return total;
+    if (helps) {
+      const Parts<Space::global, Totals, int> of_blocks{all_parts, 1};
+      total[0] = gather<Totals, 4>(of_blocks, int(parts.value), helper(), helpers());
+      merge_lanes(total, 1, helpers());
+    }
+    return total[0];
   }
 
   // Gives every thread the results of its item's entries, from their helpers.
@@ -127,28 +136,6 @@ struct Group {
     for (int i = 0; i < n; ++i) {
       results[i] = read_value<Space::shared, Padded>(first + (i * items() + item()) * sizeof(Padded)).value;
     }
-  }
-
- private:
-  // Merges `count` totals that lie `step` bytes apart, with `together` loads a helper in flight.
-  template <Space space, class Totals, int together>
-  HK_FN Totals gather(const u8* first, int step, int count) const {
-    const int helpers = 1 << helper_bits;
-    Totals total[1];
-    HK_NO_UNROLL
-    for (int index = helper(); index < count; index += together * helpers) {
-      Totals loaded[together];
-      HK_UNROLL
-      for (int u = 0; u < together; ++u) {
-        loaded[u] = read_value<space, Totals>(first + smaller(index + u * helpers, count - 1) * step);
-      }
-      HK_UNROLL
-      for (int u = 0; u < together; ++u) {
-        if (index + u * helpers < count) total[0].merge(loaded[u]);
-      }
-    }
-    merge_lanes(total, 1, helpers);
-    return total[0];
   }
 };
 

@@ -46,8 +46,6 @@ struct Vec {
   }
 };
 
-enum class Space { global, shared };
-
 #ifdef __CUDACC_RTC__
 using Words2 = uint2;
 using Words4 = uint4;
@@ -56,53 +54,54 @@ using Words2 = u32 __attribute__((ext_vector_type(2)));
 using Words4 = u32 __attribute__((ext_vector_type(4)));
 #endif
 
-template <Space space, int bytes, bool writes>
-HK_FN void note_access([[maybe_unused]] const u8* address) {
-  if constexpr (space == Space::global) {
-    HK_GLOBAL_ACCESS(address, bytes, writes);
-  } else {
-    HK_SHARED_ACCESS(address, bytes, writes);
-  }
-}
-
 // Reads `bytes` in accesses of `width` bytes, to which `address` is aligned.
 template <Space space, int bytes, int width = smaller(bytes, 16)>
 HK_FN void read(const u8* address, u32* word) {
-  HK_UNROLL
-  for (int done = 0; done < bytes; done += width) {
-    note_access<space, width, false>(address + done);
-    u32* to = word + done / 4;
-#if defined(__CUDACC_RTC__) && defined(HK_FETCHES_LINES) && __CUDA_ARCH__ >= 800
-    if constexpr (space == Space::global && width == 4) {
-      asm volatile("ld.global.L2::128B.u32 %0, [%1];" : "=r"(*to) : "l"(address + done));
-      continue;
+  if constexpr (bytes > width) {
+    HK_UNROLL
+    for (int done = 0; done < bytes; done += width) {
+      if constexpr (width >= 4) {
+        read<space, width>(address + done, word + done / 4);
+      } else {
+        u32 bits;
+        read<space, width>(address + done, &bits);
+        word[done / 4] = done % 4 == 0 ? bits : word[done / 4] | bits << (done % 4 * 8);
+      }
     }
+  } else {
+    HK_ACCESS(space, address, bytes, bytes, false);
+    if constexpr (bytes == 16) {
+      const Words4 four = *reinterpret_cast<const Words4*>(address);
+      word[0] = four.x, word[1] = four.y, word[2] = four.z, word[3] = four.w;
+    } else if constexpr (bytes == 8) {
+      const Words2 two = *reinterpret_cast<const Words2*>(address);
+      word[0] = two.x, word[1] = two.y;
+#if defined(__CUDACC_RTC__) && defined(HK_FETCHES_LINES) && __CUDA_ARCH__ >= 800
+    } else if constexpr (space == Space::global && bytes == 4) {
+      asm volatile("ld.global.L2::128B.u32 %0, [%1];" : "=r"(*word) : "l"(address));
 #endif
-    if constexpr (width == 16) {
-      const Words4 four = *reinterpret_cast<const Words4*>(address + done);
-      to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
-    } else if constexpr (width == 8) {
-      const Words2 two = *reinterpret_cast<const Words2*>(address + done);
-      to[0] = two.x, to[1] = two.y;
     } else {
-      const u32 bits = *reinterpret_cast<const Bits<width>*>(address + done);
-      *to = done % 4 == 0 ? bits : *to | bits << (done % 4 * 8);
+      *word = *reinterpret_cast<const Bits<bytes>*>(address);
     }
   }
 }
 
 template <Space space, int bytes, int width = smaller(bytes, 16)>
 HK_FN void write(u8* address, const u32* word) {
-  HK_UNROLL
-  for (int done = 0; done < bytes; done += width) {
-    note_access<space, width, true>(address + done);
-    const u32* from = word + done / 4;
-    if constexpr (width == 16) {
-      *reinterpret_cast<Words4*>(address + done) = Words4{from[0], from[1], from[2], from[3]};
-    } else if constexpr (width == 8) {
-      *reinterpret_cast<Words2*>(address + done) = Words2{from[0], from[1]};
+  if constexpr (bytes > width) {
+    HK_UNROLL
+    for (int done = 0; done < bytes; done += width) {
+      const u32 bits = word[done / 4] >> (done % 4 * 8);
+      write<space, width>(address + done, width >= 4 ? word + done / 4 : &bits);
+    }
+  } else {
+    HK_ACCESS(space, address, bytes, bytes, true);
+    if constexpr (bytes == 16) {
+      *reinterpret_cast<Words4*>(address) = Words4{word[0], word[1], word[2], word[3]};
+    } else if constexpr (bytes == 8) {
+      *reinterpret_cast<Words2*>(address) = Words2{word[0], word[1]};
     } else {
-      *reinterpret_cast<Bits<width>*>(address + done) = Bits<width>(*from >> (done % 4 * 8));
+      *reinterpret_cast<Bits<bytes>*>(address) = Bits<bytes>(*word);
     }
   }
 }
@@ -138,29 +137,21 @@ constexpr int widest_access = sizeof(T) % 16 == 0  ? 16
                                                    : int(sizeof(T));
 
 template <class T>
-struct WordsOf {
-  u32 word[(sizeof(T) + 3) / 4];
+struct alignas(widest_access<T>) Aligned {
+  T value;
 };
 
 template <Space space, class T>
 HK_FN T read_value(const u8* address) {
-  WordsOf<T> raw;
-  read<space, sizeof(T), widest_access<T>>(address, raw.word);
-  if constexpr (sizeof(T) < 4) {
-    return bit_cast<T>(Bits<sizeof(T)>(raw.word[0]));
-  } else {
-    return bit_cast<T>(raw);
-  }
+  HK_ACCESS(space, address, sizeof(T), widest_access<T>, false);
+  const Aligned<T> copy = *reinterpret_cast<const Aligned<T>*>(address);
+  return copy.value;
 }
 
 template <Space space, class T>
 HK_FN void write_value(u8* address, const T& value) {
-  if constexpr (sizeof(T) < 4) {
-    const u32 word = bit_cast<Bits<sizeof(T)>>(value);
-    write<space, sizeof(T)>(address, &word);
-  } else {
-    write<space, sizeof(T), widest_access<T>>(address, bit_cast<WordsOf<T>>(value).word);
-  }
+  HK_ACCESS(space, address, sizeof(T), widest_access<T>, true);
+  *reinterpret_cast<Aligned<T>*>(address) = Aligned<T>{value};
 }
 
 // One element of a tensor, for a gather.

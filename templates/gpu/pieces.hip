@@ -47,10 +47,6 @@ struct Piece {
   HK_FN u8* address(int i = 0) const {
     return pointer[k] + i64(at.of[k] + i * step[k]) * Config::operand[k].bytes;
   }
-  template <int k, int n>
-  HK_FN u8* lowest_address() const {
-    return address<k>() - (Config::operand[k].backwards ? (n - 1) * Config::operand[k].bytes : 0);
-  }
 
   template <int k, class T, int n>
   HK_FN void load(Vec<T, n>& values) const {
@@ -59,13 +55,14 @@ struct Piece {
       // In place of an address, the pointer holds the position at index 0.
       HK_UNROLL
       for (int i = 0; i < n; ++i) values.set(i, T(i64(pointer[k])) + T(at.of[k] + i * step[k]));
-    } else if constexpr (n > 1 && (access == Access::aligned || access == Access::unaligned)) {
-      if constexpr (access == Access::aligned) {
-        read<Space::global, n * sizeof(T)>(lowest_address<k, n>(), values.word);
+    } else if constexpr (n == 1 || access == Access::aligned || access == Access::unaligned) {
+      constexpr int behind = Config::operand[k].backwards ? (n - 1) * sizeof(T) : 0;
+      if constexpr (n == 1 || access == Access::aligned) {
+        read<Space::global, n * sizeof(T)>(address<k>() - behind, values.word);
       } else {
-        read_unaligned<n * sizeof(T), sizeof(T)>(lowest_address<k, n>(), values.word);
+        read_unaligned<n * sizeof(T), sizeof(T)>(address<k>() - behind, values.word);
       }
-      if constexpr (Config::operand[k].backwards) values = reversed(values);
+      if constexpr (behind > 0) values = reversed(values);
     } else if constexpr (access == Access::broadcast) {
       const T value = read_value<Space::global, T>(address<k>());
       HK_UNROLL
@@ -78,12 +75,13 @@ struct Piece {
 
   template <int k, class T, int n>
   HK_FN void store(const Vec<T, n>& values) const {
-    if constexpr (n > 1 && Config::operand[k].access == Access::aligned) {
-      const Vec<T, n> ordered = Config::operand[k].backwards ? reversed(values) : values;
-      write<Space::global, n * sizeof(T)>(lowest_address<k, n>(), ordered.word);
-    } else {
+    if constexpr (n > 1 && Config::operand[k].access != Access::aligned) {
       HK_UNROLL
       for (int i = 0; i < n; ++i) write_value<Space::global>(address<k>(i), values.get(i));
+    } else if constexpr (n > 1 && Config::operand[k].backwards) {
+      write<Space::global, n * sizeof(T)>(address<k>() - (n - 1) * sizeof(T), reversed(values).word);
+    } else {
+      write<Space::global, n * sizeof(T)>(address<k>(), values.word);
     }
   }
 
@@ -122,21 +120,30 @@ HK_FN void apply_and_store(const Io& io, const Arguments& arguments, Kept& kept,
 template <class Op, class Config, class Launch>
 HK_FN typename Op::Kept uniform_values(const Launch& launch) {
   using Step = typename Op::template Step<0>;
-  const typename Config::Index no_steps[Config::operands] = {};
-  const Piece<Config> piece{launch.pointer, no_steps};
-  typename Step::template Inputs<1> in;
   typename Op::Kept kept;
-  Step::load(piece, in);
-  apply_and_store<Step, 1>(piece, launch.arguments, kept, in);
+  if constexpr (!Step::idle) {
+    const typename Config::Index no_steps[Config::operands] = {};
+    const Piece<Config> piece{launch.pointer, no_steps};
+    typename Step::template Inputs<1> in;
+    Step::load(piece, in);
+    apply_and_store<Step, 1>(piece, launch.arguments, kept, in);
+  }
   return kept;
 }
 
+template <class Config>
+HK_FN constexpr int next_on_chip(int k) {
+  while (k < Config::operands && Config::operand[k].on_chip < 0) ++k;
+  return k;
+}
+
 // Calls action.template visit<k>() for each operand that has a place in shared memory.
-template <class Config, int k = 0, class Action>
+template <class Config, int k = next_on_chip<Config>(0), class Action>
 HK_FN void for_operands_on_chip(const Action& action) {
   if constexpr (k < Config::operands) {
-    if constexpr (Config::operand[k].on_chip >= 0) action.template visit<k>();
-    for_operands_on_chip<Config, k + 1>(action);
+    action.template visit<k>();
+    constexpr int next = next_on_chip<Config>(k + 1);
+    if constexpr (next < Config::operands) for_operands_on_chip<Config, next>(action);
   }
 }
 

@@ -20,10 +20,12 @@ struct Ring {
   static constexpr int kept_n = Config::columns ? n : 1;
   static constexpr int unroll = Config::unroll;  // Turns a batch.
   static constexpr int depth = Config::depth;    // Batches in flight. A ring that wraps has at least as many.
+  using Members = Group<Config, kept_n>;
+  using At = Offsets<Index, Config::operands>;
 
   struct Geometry {
     Grid<Index> grid;
-    Group<Index, kept_n> group;
+    Members group;
     Runs<Config, Config::kept_rank - 1, kept_n, Fit::exact> kept;
     Runs<Config, Config::reduced_rank - 1, n / kept_n, Fit::exact> reduced;
     Index strips;
@@ -38,18 +40,21 @@ struct Ring {
 
   // A thread's pieces in one round.
   struct Share {
-    Piece<Config> first;
+    At first;
     Index turns;
   };
 
   const Launch<Op, Geometry>& launch;
   const Geometry& geometry;
-  typename Op::Kept kept[kept_n] = {};
+  typename Op::Kept (&kept)[kept_n];
+
+  HK_FN Piece<Config> piece_at(const At& at) const {
+    return {launch.pointer, Config::columns ? geometry.kept.step : geometry.reduced.step, at};
+  }
 
   HK_FN Piece<Config> piece_of(const Share& share, Index turn) const {
-    Piece<Config> piece = share.first;
-    HK_UNROLL
-    for (int k = 0; k < Config::operands; ++k) piece.at.of[k] += turn * geometry.turn_stride[k];
+    Piece<Config> piece = piece_at(share.first);
+    piece.at.add(turn, geometry.turn_stride);
     return piece;
   }
 
@@ -103,7 +108,7 @@ struct Ring {
     end_batch_of_copies();
   }
 
-  template <class Step, bool is_first>
+  template <class Step>
   HK_FN void run_batch(const Share& share, Index batch, int place, typename Step::Totals (&totals)[kept_n]) {
     typename Step::Totals partial[kept_n];
     HK_UNROLL
@@ -120,7 +125,7 @@ struct Ring {
       for (int i = 0; i < n; ++i) {
         const int column = Config::columns ? i : 0;
         const bool leads = Config::columns || i == 0;
-        const Turn where{is_first && leads && u == 0, leads ? n / kept_n : 0};
+        const Turn where{leads && u == 0, leads ? n / kept_n : 0};
         Step::apply(launch.arguments, kept[column], partial[column], in, out, i, where);
       }
       Step::store(io, out);
@@ -133,22 +138,16 @@ struct Ring {
   HK_FN int reduce(const Share& share, Index ahead, Totals (&totals)[kept_n]) {
     int place = 0;
     int place_ahead = ahead < geometry.ring_batches ? int(ahead * geometry.batch_bytes) : 0;
-    await_copies_but<depth - 1>();
-    run_batch<Reducing, true>(share, 0, place, totals);
     HK_NO_UNROLL
-    for (Index batch = 1; batch < geometry.batches; ++batch) {
+    for (Index batch = 0;;) {
+      await_copies_but<depth - 1>();
+      run_batch<Reducing>(share, batch, place, totals);
+      if constexpr (Pivot<Totals>::needed) recentre_when_doubled(totals, batch);
+      if (++batch == geometry.batches) return place;
       start_batch(share, batch - 1 + ahead, place_ahead, false);
       place_ahead = next_place(place_ahead);
       place = next_place(place);
-      // Whenever the batches that are done have doubled.
-      if ((batch & (batch - 1)) == 0) {
-        HK_UNROLL
-        for (int i = 0; i < kept_n; ++i) totals[i].recentre();
-      }
-      await_copies_but<depth - 1>();
-      run_batch<Reducing, false>(share, batch, place, totals);
     }
-    return place;
   }
 
   HK_FN void map_backwards(const Share& share, const Share& next, int place) {
@@ -157,7 +156,7 @@ struct Ring {
     HK_NO_UNROLL
     for (Index batch = geometry.batches - 1; batch >= 0; --batch) {
       if (batch < geometry.batches - ring) await_copies_but<depth - 1>();
-      run_batch<Mapping, false>(share, batch, place, none);
+      run_batch<Mapping>(share, batch, place, none);
       const bool reads_again = batch >= ring;
       start_batch(reads_again ? Share(share) : Share(next), reads_again ? batch - ring : batch, place,
                   reads_again);
@@ -165,46 +164,56 @@ struct Ring {
     }
   }
 
-  // Returns whether there is such an item.
-  HK_FN bool find_item(Piece<Config>& piece, Index strip, int item) const {
-    piece = {launch.pointer, Config::columns ? geometry.kept.step : geometry.reduced.step};
-    return geometry.kept.find_piece(launch.pointer, piece.at, strip * geometry.group.items() + item);
-  }
-
-  HK_FN Share share_of(Index strip, Index part) const {
-    Share share;
-    const bool has_item = find_item(share.first, strip, geometry.group.item());
+  // This thread's share of the first item.
+  HK_FN Share share_of_lane(Index part) const {
+    Share share = {};
     const Index slot = part * geometry.lanes + geometry.group.lane();
-    geometry.reduced.find_piece(launch.pointer, share.first.at, slot);
+    geometry.reduced.find_piece(launch.pointer, share.first, slot);
     const bool has_last = slot + (geometry.turns - 1) * geometry.turn_slots < geometry.reduced.slots;
-    const bool works = has_item && geometry.group.lane() < geometry.lanes && slot < geometry.turn_slots;
+    const bool works = geometry.group.lane() < geometry.lanes && slot < geometry.turn_slots;
     share.turns = works ? geometry.turns - (has_last ? 0 : 1) : 0;
     return share;
   }
 
-  HK_FN void run_rounds(typename Group<Index, kept_n>::Place place) {
+  // Returns whether there is such an item.
+  HK_FN bool find_item(At& at, Index strip, int item) const {
+    return geometry.kept.find_piece(launch.pointer, at, strip * geometry.group.items() + item);
+  }
+
+  HK_FN Share moved_to(Share share, Index strip) const {
+    if (!find_item(share.first, strip, geometry.group.item())) share.turns = 0;
+    return share;
+  }
+
+  static HK_FN void run(const Launch<Op, Geometry>& launch, const Geometry& geometry) {
     using Setup = typename Op::template Step<0>;
-    const Group<Index, kept_n>& group = geometry.group;
-    Share share = share_of(place.group, place.part);
+    follow_previous_kernel();
+    const Members& group = geometry.group;
+    typename Members::Place place{geometry.grid.block()};
+    if (sizeof(Index) == 8 && place.group < 0) return;
+    place.part = group.parts.take_digit(place.group);
+    typename Op::Kept kept[kept_n] = {};
+    Ring ring{launch, geometry, kept};
+    const Share of_lane = ring.share_of_lane(place.part);
+    Share share = ring.moved_to(of_lane, place.group);
     HK_NO_UNROLL
     for (int batch = 0; batch < depth; ++batch)
-      start_batch(share, batch, batch * int(geometry.batch_bytes), false);
+      ring.start_batch(share, batch, batch * int(geometry.batch_bytes), false);
 
     HK_NO_UNROLL
     for (Index round = 0, strip = place.group; strip < geometry.strips; ++round, strip += group.groups) {
-      // The step between the sweeps is left to each entry's helpers.
-      Piece<Config> entry;
-      const bool has_entry = find_item(entry, strip, group.entry() & (group.items() - 1)) && group.helps();
-      typename Op::Kept result[1] = {};
       NoTotals none[kept_n];
       NoTotals nothing[1];
-      run_kept_step<Setup>(piece_of_item(strip), launch.arguments, kept, none, false);
+      run_kept_step<Setup>(ring.piece_at(share.first), launch.arguments, kept, none, false);
+      // The step between the sweeps is left to each entry's helpers.
+      Piece<Config> entry = ring.piece_at({});
+      const bool has_entry =
+          ring.find_item(entry.at, strip, group.entry() & (group.items() - 1)) && group.helps();
+      typename Op::Kept result[1] = {};
       if constexpr (!Config::columns) {
         result[0] = kept[0];
       } else if (has_entry) {
-        HK_UNROLL
-        for (int k = 0; k < Config::operands; ++k)
-          entry.at.of[k] += (group.entry() >> group.item_bits) * entry.step[k];
+        entry.at.add(group.entry() >> group.item_bits, entry.step);
         run_kept_step<Setup>(entry, launch.arguments, result, nothing, false);
       }
 
@@ -212,7 +221,7 @@ struct Ring {
       // The round before started its copies last to first.
       if (round > 0) finish_copies();
       const int last_place =
-          share.turns > 0 ? reduce(share, round == 0 ? depth : geometry.ring_batches, totals) : 0;
+          share.turns > 0 ? ring.reduce(share, round == 0 ? depth : geometry.ring_batches, totals) : 0;
       Totals total[1] = {group.merge(totals, launch.pointer[Config::operands - 1], place, round)};
       if (has_entry) {
         const bool stores = place.part == 0 && group.helper() == 0;
@@ -220,25 +229,11 @@ struct Ring {
         // The map has no totals, and its kept inputs have been read, so the last step needn't wait for it.
         run_kept_step<typename Op::template Step<4>>(entry, launch.arguments, result, nothing, stores);
       }
-      const Share next = share_of(strip + group.groups, place.part);
+      const Share next = ring.moved_to(of_lane, strip + group.groups);
       group.share(result[0], kept);
-      if (share.turns > 0) map_backwards(share, next, last_place);
+      if (share.turns > 0) ring.map_backwards(share, next, last_place);
       share = next;
     }
-  }
-
-  HK_FN Piece<Config> piece_of_item(Index strip) const {
-    Piece<Config> piece;
-    find_item(piece, strip, geometry.group.item());
-    return piece;
-  }
-
-  static HK_FN void run(const Launch<Op, Geometry>& launch, const Geometry& geometry) {
-    follow_previous_kernel();
-    Index group = geometry.grid.block();
-    if (sizeof(Index) == 8 && group < 0) return;
-    const Index part = geometry.group.parts.take_digit(group);
-    Ring{launch, geometry}.run_rounds({group, part});
   }
 };
 

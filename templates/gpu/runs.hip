@@ -46,7 +46,7 @@ struct Runs {
       present = place <= last;
       place = smaller(place, last);
     }
-    move<0>(at, head + place * n);
+    move(at, head + place * n);
     return present;
   }
 
@@ -57,24 +57,24 @@ struct Runs {
     const Index place = edge % edges_per_run;
     const Index element = place < n ? place : head + whole_pieces(head) * n + place - n;
     if (element >= (place < n ? head : length)) return false;
-    move<0>(at, element);
+    move(at, element);
     return true;
   }
 
  private:
   HK_FN Index whole_pieces(Index head) const { return Index(Bits<sizeof(Index)>(length - head) / n); }
 
+  template <int k, Access access = Config::operand[k].access>
+  static constexpr bool knows_step = n > 1 && (access == Access::aligned || access == Access::unaligned ||
+                                               access == Access::broadcast);
   template <int k>
-  HK_FN void move(At& at, Index elements) const {
-    if constexpr (k < Config::operands) {
-      constexpr Access access = n > 1 ? Config::operand[k].access : Access::strided;
-      if constexpr (access == Access::aligned || access == Access::unaligned) {
-        at.of[k] += Config::operand[k].backwards ? -elements : elements;
-      } else if constexpr (access != Access::broadcast) {
-        at.of[k] += elements * step[k];
-      }
-      move<k + 1>(at, elements);
-    }
+  static constexpr int known_step = Config::operand[k].access == Access::broadcast ? 0
+                                    : Config::operand[k].backwards                 ? -1
+                                                                                   : 1;
+
+  template <int... k>
+  HK_FN void move(OffsetList<Index, k...>& at, Index elements) const {
+    at = {{at.of[k] + elements * (knows_step<k> ? known_step<k> : step[k])...}};
   }
 };
 

@@ -170,14 +170,6 @@ struct Sweep {
     for (int i = 0; i < kept_n; ++i) totals[i].absorb(batch[i]);
   }
 
-  // Whenever the turns that are done have doubled.
-  template <class Totals>
-  static HK_FN void recentre(Totals (&totals)[kept_n], Index done) {
-    if ((done & (done - 1)) != 0) return;
-    HK_UNROLL
-    for (int i = 0; i < kept_n; ++i) totals[i].recentre();
-  }
-
   template <class Step>
   HK_FN void run_from_memory(Index first, typename Step::Totals (&totals)[kept_n]) {
     HK_NO_UNROLL
@@ -190,7 +182,7 @@ struct Sweep {
         present[u] = find_piece(io[u], turn + u);
       }
       run_batch<Step, n>(io, present, totals);
-      recentre(totals, turn - first);
+      if constexpr (Pivot<typename Step::Totals>::needed) recentre_when_doubled(totals, turn - first);
     }
   }
 
@@ -207,7 +199,8 @@ struct Sweep {
         present[u] = geometry.reduced.find_piece_inside(launch.pointer, io[u].at, slot_on_chip(turn + u));
       }
       run_batch<Step, n>(io, present, totals);
-      if (count == unroll) recentre(totals, turn);
+      if constexpr (Pivot<typename Step::Totals>::needed && count == unroll)
+        recentre_when_doubled(totals, turn);
     }
   }
 
@@ -255,7 +248,11 @@ struct Sweep {
 
     if constexpr (s > 1) geometry.team.leave_cluster();
     constexpr bool reduces = !is_same<typename Step::Totals, NoTotals>;
-    if constexpr (reduces) geometry.team.merge(totals);
+    if constexpr (reduces && Config::chip == Chip::streamed) {
+      merge_lanes(totals, 1, Config::streamed_lanes);
+    } else if constexpr (reduces) {
+      geometry.team.merge(totals);
+    }
     const bool leads = has_item && geometry.team.lane() == 0;
     if constexpr (Config::split) {
       if (leads) store_part(totals);
@@ -279,7 +276,7 @@ struct Sweep {
     for (int i = 0; i < kept_n; ++i) write_value<Space::global>(first + i * sizeof(Totals), totals[i]);
   }
 
-  HK_FN void run_item(Index index) {
+  HK_FN void start_item(Index index) {
     origin = {launch.pointer, Config::columns ? geometry.kept.step : geometry.reduced.step};
     has_item = geometry.kept.find_piece(launch.pointer, origin.at, index);
     if constexpr (Config::chip == Chip::held) {
@@ -287,9 +284,11 @@ struct Sweep {
       start_holding<4>(turn);
       start_holding<1>(turn);
     }
-    NoTotals none[kept_n];
-    run_kept_step<typename Op::template Step<0>>(origin, launch.arguments, kept, none, false);
-    run_sweeps<1>();
+    using Setup = typename Op::template Step<0>;
+    if constexpr (!Setup::idle) {
+      NoTotals none[kept_n];
+      run_kept_step<Setup>(origin, launch.arguments, kept, none, false);
+    }
   }
 
   static HK_FN void run(const Launch<Op, Geometry>& launch, const Geometry& geometry) {
@@ -312,14 +311,17 @@ struct Sweep {
       block_barrier();
       HK_NO_UNROLL
       for (Index round = 0; round < geometry.rounds; ++round) {
-        sweep.run_item(sweep.first_item + round * items + geometry.team.item());
+        sweep.start_item(sweep.first_item + round * items + geometry.team.item());
+        sweep.template run_sweeps<1>();
       }
       if constexpr (Config::flushes) {
         block_barrier();
         for_operands_on_chip<Config>(Stream<true>{sweep});
       }
     } else {
-      Sweep{launch, geometry, part, block * items}.run_item(block * items + geometry.team.item());
+      Sweep sweep{launch, geometry, part, block * items};
+      sweep.start_item(block * items + geometry.team.item());
+      sweep.template run_sweeps<1>();
     }
   }
 };

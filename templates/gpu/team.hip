@@ -1,7 +1,7 @@
 // The threads that share a reduction, and the merging of their totals: by shuffles inside a wave, then
 // through shared memory inside a block, then between the blocks of a cluster.
 #pragma once
-#include "gpu/butterfly.hip"
+#include "gpu/gather.hip"
 #ifdef HK_CLUSTERS
 #include "gpu/cluster.hip"
 #endif
@@ -30,10 +30,26 @@ struct Team {
   // With a cluster it must be followed by leave_cluster, before the next merge and before the kernel ends.
   template <class Totals, int n>
   HK_FN void merge(Totals (&totals)[n]) const {
+    const int nearest = columns ? items() : 1;
+    merge_lanes(totals, nearest, nearest << wave_lane_bits);
+    const int waves = 1 << (lane_bits - wave_lane_bits);
     if constexpr (columns) {
-      merge_columns(totals);
+      if (waves > 1 || cluster_blocks > 1) merge_column_waves(totals, waves);
     } else {
-      merge_row(totals);
+      // A row has no more waves or blocks than a wave has lanes, so each wave merges their totals for itself.
+      if (waves > 1) {
+        block_barrier();  // The last merge has been read.
+        if (thread_index() % wave_size == 0) {
+          write_value<Space::shared>(entry<Totals>(parts_offset, u32(thread_index()) / wave_size), totals[0]);
+        }
+        block_barrier();
+        totals[0] = read_value<Space::shared, Totals>(
+            entry<Totals>(parts_offset, item() * waves + (thread_index() & (waves - 1))));
+        merge_lanes(totals, 1, waves);
+      }
+#ifdef HK_CLUSTERS
+      if (cluster_blocks > 1) merge_row_blocks(totals);
+#endif
     }
   }
 
@@ -47,43 +63,33 @@ struct Team {
  private:
   template <class Totals>
   static HK_FN u8* entry(Index offset, int index) {
-    return shared_memory() + int(offset) + index * int(sizeof(Totals));
+    return shared_memory() + (int(offset) + index * int(sizeof(Totals)));
   }
 
-  // A row has no more waves or blocks than a wave has lanes, so each wave merges their totals for itself.
-  template <class Totals>
-  HK_FN void merge_row(Totals (&totals)[1]) const {
-    merge_lanes(totals, 1, 1 << wave_lane_bits);
-    const int waves = 1 << (lane_bits - wave_lane_bits);
-    if (waves > 1) {
-      block_barrier();  // The last merge has been read.
-      if (thread_index() % wave_size == 0) {
-        write_value<Space::shared>(entry<Totals>(parts_offset, thread_index() / wave_size), totals[0]);
-      }
-      block_barrier();
-      totals[0] = read_value<Space::shared, Totals>(
-          entry<Totals>(parts_offset, item() * waves + (lane() & (waves - 1))));
-      merge_lanes(totals, 1, waves);
-    }
 #ifdef HK_CLUSTERS
-    if (cluster_blocks == 1) return;
+  template <class Totals>
+  struct ClusterParts {
+    u8* own;
+    HK_FN Totals operator[](int block) const {
+      return read_value<Space::shared, Totals>(in_block(own, block));
+    }
+  };
+
+  template <class Totals>
+  HK_FN void merge_row_blocks(Totals (&totals)[1]) const {
     u8* own = entry<Totals>(block_offset, item());
     if (lane() == 0) write_value<Space::shared>(own, totals[0]);
     cluster_arrive();
     cluster_wait();
     const int helpers = 1 << fold_bits;
-    totals[0] = gather<Totals, true>(own, 0, lane() & (helpers - 1), cluster_blocks);
-    cluster_arrive();
+    totals[0] = gather<Totals, 1>(ClusterParts<Totals>{own}, cluster_blocks, lane() & (helpers - 1), helpers);
     merge_lanes(totals, 1, helpers);
-#endif
+    cluster_arrive_done_reading();
   }
+#endif
 
   template <class Totals, int n>
-  HK_FN void merge_columns(Totals (&totals)[n]) const {
-    merge_lanes(totals, items(), items() << wave_lane_bits);
-    const int waves = 1 << (lane_bits - wave_lane_bits);
-    if (waves == 1 && cluster_blocks == 1) return;
-
+  HK_FN void merge_column_waves(Totals (&totals)[n], int waves) const {
     const int entries = n * items();
     if ((lane() & ((1 << wave_lane_bits) - 1)) == 0) {
       const int first = (lane() >> wave_lane_bits) * entries + item();
@@ -93,13 +99,13 @@ struct Team {
       }
     }
     block_barrier();
-    fold<Totals, false>(entries, waves, parts_offset, block_offset);
+    fold<Totals, n, false>(entries, waves, parts_offset, block_offset);
     Index merged = block_offset;
 #ifdef HK_CLUSTERS
     if (cluster_blocks > 1) {
       cluster_arrive();
       cluster_wait();
-      fold<Totals, true>(entries, cluster_blocks, block_offset, cluster_offset);
+      fold<Totals, n, true>(entries, cluster_blocks, block_offset, cluster_offset);
       cluster_arrive();
       merged = cluster_offset;
     }
@@ -111,39 +117,30 @@ struct Team {
     }
   }
 
-  // One helper's share of the parts: in other blocks' memory, or `step` bytes apart in this one's.
-  template <class Totals, bool remote>
-  HK_FN Totals gather(u8* first, int step, int helper, int parts) const {
-    Totals totals;
-    HK_NO_UNROLL
-    for (int part = helper; part < parts; part += 1 << fold_bits) {
-      u8* address = first + part * step;
-#ifdef HK_CLUSTERS
-      if constexpr (remote) address = in_block(first, part);
-#endif
-      const Totals other = read_value<Space::shared, Totals>(address);
-      if (part == helper) {
-        totals = other;
-      } else {
-        totals.merge(other);
-      }
-    }
-    return totals;
-  }
-
-  template <class Totals, bool remote>
+  // Merges the parts of each entry: those of the cluster's blocks, or else of this block's waves.
+  template <class Totals, int n, bool remote>
   HK_FN void fold(int entries, int parts, Index from, Index to) const {
     const int helpers = 1 << fold_bits;
     const int helper = thread_index() & (helpers - 1);
     HK_NO_UNROLL
-    for (int first = 0; first < entries; first += (items() * lanes()) >> fold_bits) {
-      const int index = first + (thread_index() >> fold_bits);
+    for (int thread = thread_index();; thread += items() * lanes()) {
       // Shuffles need whole waves, so only a wave with nothing to do may leave.
-      if (first + ((thread_index() & -wave_size) >> fold_bits) >= entries) break;
-      Totals totals[1] = {gather<Totals, remote>(entry<Totals>(from, index), entries * sizeof(Totals), helper,
-                                                 index < entries ? parts : 0)};
+      if (in_whole_wave((thread & -wave_size) >> fold_bits >= entries)) return;
+      const int index = thread >> fold_bits;
+      u8* first = entry<Totals>(from, index);
+      const int count = index < entries ? parts : 0;
+      Totals totals[1];
+      if constexpr (remote) {
+#ifdef HK_CLUSTERS
+        totals[0] = gather<Totals, 1>(ClusterParts<Totals>{first}, count, helper, helpers);
+#endif
+      } else {
+        const Parts<Space::shared, Totals, int> of_waves{first, entries};
+        totals[0] = gather<Totals, 1>(of_waves, count, helper, helpers);
+      }
       merge_lanes(totals, 1, helpers);
       if (helper == 0 && index < entries) write_value<Space::shared>(entry<Totals>(to, index), totals[0]);
+      if (n == 1) return;  // There are no fewer threads than entries.
     }
   }
 };
@@ -152,12 +149,18 @@ struct Team {
 template <class Step, int n, class Io, class Arguments, class Kept, class Totals>
 HK_FN void run_kept_step(const Io& io, const Arguments& arguments, Kept (&kept)[n], Totals (&totals)[n],
                          bool stores) {
-  typename Step::template Inputs<n> in;
-  typename Step::template Outputs<n> out;
-  Step::load(io, in);
-  HK_UNROLL
-  for (int i = 0; i < n; ++i) Step::apply(arguments, kept[i], totals[i], in, out, i, Turn{});
-  if (stores) Step::store(io, out);
+  if constexpr (!Step::idle) {
+    typename Step::template Inputs<n> in;
+    typename Step::template Outputs<n> out;
+    Step::load(io, in);
+    if constexpr (n == 1) {
+      Step::apply(arguments, kept[0], totals[0], in, out, 0, Turn{});
+    } else {
+      HK_UNROLL
+      for (int i = 0; i < n; ++i) Step::apply(arguments, kept[i], totals[i], in, out, i, Turn{});
+    }
+    if (stores) Step::store(io, out);
+  }
 }
 
 }  // namespace hk

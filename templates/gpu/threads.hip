@@ -2,10 +2,9 @@
 #pragma once
 #include "types.hip"
 
-// `sim` defines these to check each access: address, size (which is also the alignment), whether it writes.
-#ifndef HK_GLOBAL_ACCESS
-#define HK_GLOBAL_ACCESS(address, bytes, writes)
-#define HK_SHARED_ACCESS(address, bytes, writes)
+// `sim` defines this to check each access of `bytes`, which are moved `width` at a time and aligned to that.
+#ifndef HK_ACCESS
+#define HK_ACCESS(space, address, bytes, width, writes)
 #endif
 
 #ifndef HK_SHARED_MEMORY
@@ -15,7 +14,9 @@ extern __shared__ __attribute__((aligned(16))) unsigned char hk_shared_memory[];
 
 namespace hk {
 
-constexpr int wave_size = HK_WAVE;
+[[maybe_unused]] constexpr int wave_size = HK_WAVE;
+
+enum class Space { global, shared };
 
 HK_FN u8* shared_memory() { return HK_SHARED_MEMORY; }
 
@@ -28,6 +29,10 @@ HK_FN void block_barrier() { __syncthreads(); }
 
 // The word of the lane whose index differs by xor with `distance`. Every lane of the wave must call it.
 HK_FN u32 exchange_word(u32 word, int distance) { return __shfl_xor_sync(~0u, word, distance); }
+
+// For a condition that all lanes share. Once the compiler knows that, it spares the shuffles that depend on
+// it a second version for lanes that have diverged.
+HK_FN bool in_whole_wave(bool condition) { return __any_sync(~0u, condition); }
 
 // For kernels launched to overlap: the first lets the next kernel start, and the second returns once the
 // previous one has ended and its writes can be seen.
@@ -54,6 +59,7 @@ HK_FN void block_barrier() {
 HK_FN u32 exchange_word(u32 word, int distance) {
   return __builtin_amdgcn_ds_bpermute(((thread_index() % wave_size) ^ distance) * 4, word);
 }
+HK_FN bool in_whole_wave(bool condition) { return condition; }
 
 HK_FN void release_next_kernel() {}
 HK_FN void await_previous_kernel() {}

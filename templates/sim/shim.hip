@@ -11,8 +11,10 @@ static HkSim* hk_sim;
 #define __launch_bounds__(...)
 
 // A call for each access compiles much faster than a check inlined in every unrolled loop.
-#define HK_GLOBAL_ACCESS(address, bytes, writes) hk_sim->global_access(hk_sim, address, bytes, writes)
-#define HK_SHARED_ACCESS(address, bytes, writes) hk_sim->shared_access(hk_sim, address, bytes, writes)
+#define HK_ACCESS(space, address, bytes, width, writes)                           \
+  for (int hk_done = 0; hk_done < int(bytes); hk_done += (width))                 \
+  ((space) == hk::Space::global ? hk_sim->global_access : hk_sim->shared_access)( \
+      hk_sim, reinterpret_cast<const unsigned char*>(address) + hk_done, width, writes)
 #define HK_SHARED_MEMORY (hk_sim->shared)
 
 #define __builtin_amdgcn_workitem_id_x() (hk_sim->thread)

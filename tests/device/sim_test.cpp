@@ -18,10 +18,13 @@ constexpr const char* frame = R"(#define HK_WAVE {}
 #include "gpu/cluster.hip"
 using namespace hk;
 using Four = int __attribute__((ext_vector_type(4)));
-template <class T = int> T get(const int* at) {{ HK_GLOBAL_ACCESS(at, sizeof(T), false); return *(const T*)at; }}
-void put(int* at, int value) {{ HK_GLOBAL_ACCESS(at, 4, true); *at = value; }}
-int peek(const int* at) {{ HK_SHARED_ACCESS(at, 4, false); return *at; }}
-void poke(int* at, int value) {{ HK_SHARED_ACCESS(at, 4, true); *at = value; }}
+template <class T = int> T get(const int* at) {{
+  HK_ACCESS(Space::global, at, sizeof(T), sizeof(T), false);
+  return *(const T*)at;
+}}
+void put(int* at, int value) {{ HK_ACCESS(Space::global, at, 4, 4, true); *at = value; }}
+int peek(const int* at) {{ HK_ACCESS(Space::shared, at, 4, 4, false); return *at; }}
+void poke(int* at, int value) {{ HK_ACCESS(Space::shared, at, 4, 4, true); *at = value; }}
 int* of_block(int* at, int rank) {{ return (int*)in_block((u8*)at, rank); }}
 struct Arguments {{ int *x, *y; }};
 extern "C" __global__ void probe(Arguments arguments) {{

@@ -13,7 +13,7 @@ constexpr int map_block_kib = 32;
 constexpr std::int64_t resident_blocks = 4;
 
 void set_items(Shape& shape, std::int64_t items, const Planning& planning) {
-  const std::int64_t threads = planning.power_knob("block", usual_threads, fewest_threads, usual_threads);
+  const std::int64_t threads = planning.power_knob("block", usual_threads, fewest_threads, most_threads);
   shape.team.items = planning.power_knob("items", std::min(items, threads), 1, threads);
   shape.team.lanes = threads / shape.team.items;
 }

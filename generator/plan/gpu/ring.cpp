@@ -272,6 +272,7 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
         nest.operands[k].footprint / layout.batches() * (layout.batches() - layout.ring_batches());
   }
   draft.set("columns", columns);
+  draft.set("waves_have_lanes", layout.items < target.wave_size);
   draft.set("unroll", layout.unroll);
   draft.set("depth", depth);
   draft.set("kept_rank", nest.kept.size());
