@@ -10,6 +10,7 @@ namespace hk {
 template <class Totals>
 struct Pivot {
   static constexpr bool needed = false;
+  static constexpr bool is_first_lanes = true;
   HK_FN void propose(Totals&) {}
   HK_FN void agree(int) {}
   HK_FN void impose(Totals&) const {}
@@ -36,6 +37,7 @@ HK_FN T exchange(const T& value, int distance) {
 template <class T>
 struct Pivot<Moments<T>> {
   static constexpr bool needed = true;
+  static constexpr bool is_first_lanes = true;
   T value;
 
   HK_FN void propose(Moments<T>& totals) {
@@ -61,6 +63,7 @@ struct Pivot<Moments<T>> {
 template <class T>
 struct Pivot<ExpSum<T>> {
   static constexpr bool needed = true;
+  static constexpr bool is_first_lanes = false;
   T value;
 
   HK_FN void propose(ExpSum<T>& totals) { value = totals.value; }
@@ -75,6 +78,7 @@ struct Pivot<ExpSum<T>> {
 template <class First, class Rest>
 struct Pivot<Both<First, Rest>> {
   static constexpr bool needed = Pivot<First>::needed || Pivot<Rest>::needed;
+  static constexpr bool is_first_lanes = Pivot<First>::is_first_lanes && Pivot<Rest>::is_first_lanes;
   Pivot<First> first;
   Pivot<Rest> rest;
 
@@ -96,17 +100,23 @@ HK_FN void recentre_when_doubled(Totals (&totals)[n], Index before) {
 }
 
 // Merges the lanes whose indices differ only in the bits from `nearest` up to `end`, both powers of two.
-template <class Totals, int n>
+// With `gapless`, the lanes that have values come before those that have none.
+template <bool gapless, class Totals, int n>
 HK_FN void merge_lanes(Totals (&totals)[n], int nearest, int end) {
   if constexpr (Pivot<Totals>::needed) {
     if (nearest >= end) return;
     Pivot<Totals> pivot[n];
     HK_UNROLL
     for (int i = 0; i < n; ++i) pivot[i].propose(totals[i]);
-    HK_NO_UNROLL
-    for (int distance = nearest; distance < end; distance *= 2) {
+    if constexpr (gapless && Pivot<Totals>::is_first_lanes) {
       HK_UNROLL
-      for (int i = 0; i < n; ++i) pivot[i].agree(distance);
+      for (int i = 0; i < n; ++i) pivot[i] = exchange(pivot[i], thread_index() & (end - nearest));
+    } else {
+      HK_NO_UNROLL
+      for (int distance = nearest; distance < end; distance *= 2) {
+        HK_UNROLL
+        for (int i = 0; i < n; ++i) pivot[i].agree(distance);
+      }
     }
     HK_UNROLL
     for (int i = 0; i < n; ++i) pivot[i].impose(totals[i]);

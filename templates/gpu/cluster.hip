@@ -7,9 +7,17 @@ namespace hk {
 
 #ifdef __CUDACC_RTC__
 
-// Every thread of the cluster arrives, and later waits. What it wrote before arriving can then be seen.
-HK_FN void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
-// Publishes nothing, and so waits for no store. The caller must have used all that it read from other blocks.
+// Every thread of the cluster arrives, and later waits. What it wrote to its block's shared memory before
+// arriving can then be seen.
+HK_FN void cluster_arrive() {
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  // The barrier's own fence would also cover global memory, and take a microsecond.
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed;" ::: "memory");
+#else
+  asm volatile("barrier.cluster.arrive;" ::: "memory");
+#endif
+}
+// Publishes nothing. The caller must have used all that it read from other blocks.
 HK_FN void cluster_arrive_done_reading() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
 HK_FN void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 

@@ -11,7 +11,7 @@ struct Finish {
 
   struct Geometry {
     Grid<Index> grid;
-    Team<Index, true> team;
+    Team<Index, true, false> team;
     Index kept_count;
     Index parts;
     Axes<Index, Config::operands, Config::kept_rank> kept;

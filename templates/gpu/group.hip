@@ -90,7 +90,7 @@ struct Group {
   HK_FN Totals merge(Totals (&totals)[n], u8* workspace, Place place, Index round) const {
     const bool helps = in_whole_wave(this->helps());
     constexpr int bytes = sizeof(Totals);
-    if constexpr (Config::waves_have_lanes) merge_lanes(totals, items(), wave_size);
+    if constexpr (Config::waves_have_lanes) merge_lanes<true>(totals, items(), wave_size);
     // Padded, so that the helpers of an entry read from different banks.
     const int set_bytes = (entries() + 1) * bytes;
     u8* first_set = shared_memory() + int(totals_offset);
@@ -104,7 +104,7 @@ struct Group {
     if (helps) {
       const Parts<Space::shared, Totals, int> of_sets{first_set + entry() * bytes, entries() + 1};
       total[0] = gather<Totals, 1>(of_sets, int(sets), helper(), helpers());
-      merge_lanes(total, 1, helpers());
+      merge_lanes<true>(total, 1, helpers());
     }
     if (parts.value == 1) return total[0];
 
@@ -117,7 +117,7 @@ struct Group {
     if (helps) {
       const Parts<Space::global, Totals, int> of_blocks{all_parts, 1};
       total[0] = gather<Totals, 4>(of_blocks, int(parts.value), helper(), helpers());
-      merge_lanes(total, 1, helpers());
+      merge_lanes<true>(total, 1, helpers());
     }
     return total[0];
   }

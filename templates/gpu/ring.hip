@@ -20,6 +20,9 @@ struct Ring {
   static constexpr int kept_n = Config::columns ? n : 1;
   static constexpr int unroll = Config::unroll;  // Turns a batch.
   static constexpr int depth = Config::depth;    // Batches in flight. A ring that wraps has at least as many.
+  static constexpr int lane_bytes = n * Config::operand[next_on_chip<Config>(0)].bytes;
+  static constexpr bool finds_moments = is_same<Totals, Moments<f32>>;
+  static_assert(sizeof(Totals) <= sizeof(Moments<f32>), "other totals have no moments to keep centred");
   using Members = Group<Config, kept_n>;
   using At = Offsets<Index, Config::operands>;
 
@@ -35,13 +38,15 @@ struct Ring {
     Index batches;
     Index ring_batches;
     Index batch_bytes;
+    Index ring_bytes;
     Index turn_stride[Config::operands];
   };
 
-  // A thread's pieces in one round.
+  // A thread's pieces of a round, from one batch on.
   struct Share {
     At first;
     Index turns;
+    int place;  // Of the first piece's copy.
   };
 
   const Launch<Op, Geometry>& launch;
@@ -52,72 +57,85 @@ struct Ring {
     return {launch.pointer, Config::columns ? geometry.kept.step : geometry.reduced.step, at};
   }
 
-  HK_FN Piece<Config> piece_of(const Share& share, Index turn) const {
-    Piece<Config> piece = piece_at(share.first);
-    piece.at.add(turn, geometry.turn_stride);
-    return piece;
+  // Unsigned, since the offsets may pass the tensor's end and come back.
+  template <int... k>
+  HK_FN void turn_on(OffsetList<Index, k...>& at, Index turns) const {
+    using Unsigned = Bits<sizeof(Index)>;
+    at = {{(Config::swept >> k & 1) != 0
+               ? Index(Unsigned(at.of[k]) + Unsigned(turns) * Unsigned(geometry.turn_stride[k]))
+               : at.of[k]...}};
   }
 
-  // A wave's pieces of a batch lie together, so that they are constant offsets from one address.
-  template <int k>
-  static HK_FN u8* copy_of(int place, int u) {
-    constexpr int bytes = n * Config::operand[k].bytes;
-    const int thread = thread_index();
-    return shared_memory() + place + (thread & -wave_size) * (unroll * n * Config::held_bytes) +
-           (thread & (wave_size - 1)) * bytes +
-           wave_size * (unroll * n * Config::operand[k].on_chip + u * bytes);
+  HK_FN void skip(Share& share, Index batches) const {
+    turn_on(share.first, batches * unroll);
+    share.turns -= batches * unroll;
   }
 
-  HK_FN int next_place(int place) const {
-    place += int(geometry.batch_bytes);
-    return place == int(geometry.ring_batches * geometry.batch_bytes) ? 0 : place;
+  // From a place that may be up to one ring too far.
+  HK_FN int in_ring(int place) const { return int(smaller(u32(place), u32(place - int(geometry.ring_bytes)))); }
+
+  HK_FN void go_to_next(Share& share) const {
+    skip(share, 1);
+    share.place = in_ring(share.place + int(geometry.batch_bytes));
   }
 
   struct Io : Piece<Config> {
     int place;
     int u;
 
+    // A wave's pieces of a batch lie together, so that they are constant offsets from one address.
+    template <int k>
+    HK_FN u8* copy() const {
+      constexpr int bytes = n * Config::operand[k].bytes;
+      const int lane = thread_index() & (wave_size - 1);
+      return shared_memory() + (place + lane * (bytes - lane_bytes)) +
+             wave_size * (unroll * n * Config::operand[k].on_chip + u * bytes);
+    }
+
     template <int k, class T>
     HK_FN void load(Vec<T, n>& values) const {
-      if constexpr (Config::operand[k].on_chip < 0) {
-        Piece<Config>::template load<k>(values);
+      if constexpr (Config::operand[k].on_chip >= 0) {
+        read<Space::shared, n * sizeof(T)>(copy<k>(), values.word);
       } else {
-        read<Space::shared, n * sizeof(T)>(copy_of<k>(place, u), values.word);
+        Piece<Config>::template load<k>(values);
       }
     }
   };
 
+  HK_FN Io first_of(const Share& share) const { return {piece_at(share.first), share.place, 0}; }
+
   struct Copy {
-    Io io;
+    const Io& io;
     bool stays;  // Until the second sweep.
     template <int k>
     HK_FN void visit() const {
       if (stays || (Config::reduced_inputs >> k & 1) != 0) {
-        start_copy<n * Config::operand[k].bytes>(copy_of<k>(io.place, io.u), io.template address<k>());
+        start_copy<n * Config::operand[k].bytes>(io.template copy<k>(), io.template address<k>());
       }
     }
   };
 
-  HK_FN void start_batch(const Share& share, Index batch, int place, bool is_second_read) const {
-    const bool stays = is_second_read || batch >= geometry.batches - geometry.ring_batches;
+  HK_FN void start_batch(const Share& share, bool stays) const {
+    Io io = first_of(share);
     HK_UNROLL
-    for (int u = 0; u < unroll; ++u) {
-      const Index turn = batch * unroll + u;
-      if (turn < share.turns) for_operands_on_chip<Config>(Copy{{piece_of(share, turn), place, u}, stays});
+    for (; io.u < unroll; ++io.u) {
+      if (io.u < share.turns) for_operands_on_chip<Config>(Copy{io, stays});
+      if constexpr (unroll > 1) turn_on(io.at, 1);
     }
     end_batch_of_copies();
   }
 
+  HK_FN bool stays(Index batch) const { return batch >= geometry.batches - geometry.ring_batches; }
+
   template <class Step>
-  HK_FN void run_batch(const Share& share, Index batch, int place, typename Step::Totals (&totals)[kept_n]) {
+  HK_FN void run_batch(const Share& share, typename Step::Totals (&totals)[kept_n]) {
     typename Step::Totals partial[kept_n];
     HK_UNROLL
     for (int i = 0; i < kept_n; ++i) partial[i] = totals[i].fork();
+    Io io = first_of(share);
     HK_UNROLL
-    for (int u = 0; u < unroll; ++u) {
-      const Index turn = batch * unroll + u;
-      if (turn >= share.turns) break;
-      const Io io{piece_of(share, turn), place, u};
+    for (; io.u < unroll; ++io.u) {
+      if (io.u >= share.turns) break;
       typename Step::template Inputs<n> in;
       typename Step::template Outputs<n> out;
       Step::load(io, in);
@@ -125,48 +143,68 @@ struct Ring {
       for (int i = 0; i < n; ++i) {
         const int column = Config::columns ? i : 0;
         const bool leads = Config::columns || i == 0;
-        const Turn where{leads && u == 0, leads ? n / kept_n : 0};
+        const Turn where{!finds_moments && leads && io.u == 0, leads ? n / kept_n : 0};
         Step::apply(launch.arguments, kept[column], partial[column], in, out, i, where);
       }
       Step::store(io, out);
+      if constexpr (unroll > 1) turn_on(io.at, 1);
     }
     HK_UNROLL
     for (int i = 0; i < kept_n; ++i) totals[i].absorb(partial[i]);
   }
 
-  // `ahead` batches have been started. Returns the place of the last one.
-  HK_FN int reduce(const Share& share, Index ahead, Totals (&totals)[kept_n]) {
-    int place = 0;
-    int place_ahead = ahead < geometry.ring_batches ? int(ahead * geometry.batch_bytes) : 0;
+  // A value that isn't announced only sets the centre, which spares the batches from asking for one.
+  HK_FN void centre_on_first_piece(const Share& share, Totals (&totals)[kept_n]) {
+    typename Reducing::template Inputs<n> in;
+    typename Reducing::template Outputs<n> unused;
+    Reducing::load(first_of(share), in);
+    HK_UNROLL
+    for (int i = 0; i < kept_n; ++i) Reducing::apply(launch.arguments, kept[i], totals[i], in, unused, i, Turn{true, 0});
+  }
+
+  // `started` batches are on their way. Returns the place of the last one.
+  HK_FN int reduce(Share share, Index started, Totals (&totals)[kept_n]) {
+    Share ahead = share;
+    skip(ahead, started);
+    ahead.place = in_ring(share.place + int(started * geometry.batch_bytes));
+    await_copies_but<depth - 1>();
+    if constexpr (finds_moments) centre_on_first_piece(share, totals);
     HK_NO_UNROLL
-    for (Index batch = 0;;) {
+    for (Index batch = 0;; ++batch) {
+      run_batch<Reducing>(share, totals);
+      if (batch + 1 == geometry.batches) return share.place;
+      start_batch(ahead, stays(batch + started));
+      if constexpr (finds_moments) recentre_when_doubled(totals, batch);
+      go_to_next(ahead);
+      go_to_next(share);
       await_copies_but<depth - 1>();
-      run_batch<Reducing>(share, batch, place, totals);
-      if constexpr (Pivot<Totals>::needed) recentre_when_doubled(totals, batch);
-      if (++batch == geometry.batches) return place;
-      start_batch(share, batch - 1 + ahead, place_ahead, false);
-      place_ahead = next_place(place_ahead);
-      place = next_place(place);
     }
   }
 
-  HK_FN void map_backwards(const Share& share, const Share& next, int place) {
+  HK_FN void map_backwards(Share share, Share next) {
     NoTotals none[kept_n];
     const Index ring = geometry.ring_batches;
+    skip(share, geometry.batches - 1);
+    Share refill = share;
+    skip(refill, -ring);
+    skip(next, ring - 1);
     HK_NO_UNROLL
     for (Index batch = geometry.batches - 1; batch >= 0; --batch) {
-      if (batch < geometry.batches - ring) await_copies_but<depth - 1>();
-      run_batch<Mapping>(share, batch, place, none);
-      const bool reads_again = batch >= ring;
-      start_batch(reads_again ? Share(share) : Share(next), reads_again ? batch - ring : batch, place,
-                  reads_again);
-      place = (place == 0 ? int(ring * geometry.batch_bytes) : place) - int(geometry.batch_bytes);
+      if (!stays(batch)) await_copies_but<depth - 1>();
+      run_batch<Mapping>(share, none);
+      if (batch == ring - 1) refill = next;
+      refill.place = share.place;
+      start_batch(refill, batch >= ring || stays(batch));
+      skip(refill, -1);
+      skip(share, -1);
+      share.place = in_ring(share.place + int(geometry.ring_bytes - geometry.batch_bytes));
     }
   }
 
   // This thread's share of the first item.
   HK_FN Share share_of_lane(Index part) const {
-    Share share = {};
+    const int thread = thread_index();
+    Share share{{}, 0, (thread & -wave_size) * unroll * n * Config::held_bytes + (thread & (wave_size - 1)) * lane_bytes};
     const Index slot = part * geometry.lanes + geometry.group.lane();
     geometry.reduced.find_piece(launch.pointer, share.first, slot);
     const bool has_last = slot + (geometry.turns - 1) * geometry.turn_slots < geometry.reduced.slots;
@@ -196,9 +234,12 @@ struct Ring {
     Ring ring{launch, geometry, kept};
     const Share of_lane = ring.share_of_lane(place.part);
     Share share = ring.moved_to(of_lane, place.group);
+    Share first_copies = share;
     HK_NO_UNROLL
-    for (int batch = 0; batch < depth; ++batch)
-      ring.start_batch(share, batch, batch * int(geometry.batch_bytes), false);
+    for (int batch = 0; batch < depth; ++batch) {
+      ring.start_batch(first_copies, ring.stays(batch));
+      ring.go_to_next(first_copies);
+    }
 
     HK_NO_UNROLL
     for (Index round = 0, strip = place.group; strip < geometry.strips; ++round, strip += group.groups) {
@@ -220,8 +261,7 @@ struct Ring {
       Totals totals[kept_n];
       // The round before started its copies last to first.
       if (round > 0) finish_copies();
-      const int last_place =
-          share.turns > 0 ? ring.reduce(share, round == 0 ? depth : geometry.ring_batches, totals) : 0;
+      if (share.turns > 0) share.place = ring.reduce(share, round == 0 ? depth : geometry.ring_batches, totals);
       Totals total[1] = {group.merge(totals, launch.pointer[Config::operands - 1], place, round)};
       if (has_entry) {
         const bool stores = place.part == 0 && group.helper() == 0;
@@ -231,7 +271,7 @@ struct Ring {
       }
       const Share next = ring.moved_to(of_lane, strip + group.groups);
       group.share(result[0], kept);
-      if (share.turns > 0) ring.map_backwards(share, next, last_place);
+      if (share.turns > 0) ring.map_backwards(share, next);
       share = next;
     }
   }

@@ -24,12 +24,7 @@ HK_FN void move_stretch(u8* global, u8* room, int bytes, int threads) {
   u8* image = image_of(global, room);
   const int head = smaller(-int(u64(global)) & 15, bytes);
   const int tail = head + ((bytes - head) & ~15);
-#if __CUDA_ARCH__ >= 800
-  constexpr int unroll = outwards ? 4 : 1;  // Nothing waits for a copy that has been started.
-#else
-  constexpr int unroll = 4;
-#endif
-#pragma unroll unroll
+#pragma unroll 4
   for (int at = head + 16 * thread_index(); at < tail; at += 16 * threads) {
     move_bytes<16, outwards>(global + at, image + at);
   }

@@ -27,7 +27,7 @@ struct Sweep {
 
   struct Geometry {
     Grid<Index> grid;
-    Team<Index, Config::columns> team;
+    Team<Index, Config::columns, Config::fit == Fit::exact> team;
     Runs<Config, Config::kept_rank - 1, kept_n, Fit::exact> kept;
     Runs<Config, Config::reduced_rank - 1, n / kept_n, Config::fit> reduced;
     Divisor<Index> parts;
@@ -249,7 +249,7 @@ struct Sweep {
     if constexpr (s > 1) geometry.team.leave_cluster();
     constexpr bool reduces = !is_same<typename Step::Totals, NoTotals>;
     if constexpr (reduces && Config::chip == Chip::streamed) {
-      merge_lanes(totals, 1, Config::streamed_lanes);
+      merge_lanes<true>(totals, 1, Config::streamed_lanes);
     } else if constexpr (reduces) {
       geometry.team.merge(totals);
     }

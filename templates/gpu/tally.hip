@@ -19,7 +19,7 @@ struct Tally {
 
   struct Geometry {
     Grid<Index> grid;
-    Team<Index, false> team;
+    Team<Index, false, true> team;
     Runs<Config, Config::kept_rank - 1, 1, Fit::exact> kept;
     Runs<Config, 0, n, Fit::exact> reduced;
     Index sums_offset;  // In shared memory.

@@ -10,7 +10,8 @@ namespace hk {
 
 // A block works on several items (a row, or a piece of columns), each with several lanes. All counts are
 // powers of two. With `columns`, neighbouring threads have neighbouring items; otherwise they share one.
-template <class Index, bool columns>
+// With `gapless`, the lanes, waves and blocks that have values come before those that have none.
+template <class Index, bool columns, bool gapless>
 struct Team {
   Index item_bits;
   Index lane_bits;
@@ -31,7 +32,7 @@ struct Team {
   template <class Totals, int n>
   HK_FN void merge(Totals (&totals)[n]) const {
     const int nearest = columns ? items() : 1;
-    merge_lanes(totals, nearest, nearest << wave_lane_bits);
+    merge_lanes<gapless>(totals, nearest, nearest << wave_lane_bits);
     const int waves = 1 << (lane_bits - wave_lane_bits);
     if constexpr (columns) {
       if (waves > 1 || cluster_blocks > 1) merge_column_waves(totals, waves);
@@ -45,7 +46,7 @@ struct Team {
         block_barrier();
         totals[0] = read_value<Space::shared, Totals>(
             entry<Totals>(parts_offset, item() * waves + (thread_index() & (waves - 1))));
-        merge_lanes(totals, 1, waves);
+        merge_lanes<gapless>(totals, 1, waves);
       }
 #ifdef HK_CLUSTERS
       if (cluster_blocks > 1) merge_row_blocks(totals);
@@ -83,7 +84,7 @@ struct Team {
     cluster_wait();
     const int helpers = 1 << fold_bits;
     totals[0] = gather<Totals, 1>(ClusterParts<Totals>{own}, cluster_blocks, lane() & (helpers - 1), helpers);
-    merge_lanes(totals, 1, helpers);
+    merge_lanes<gapless>(totals, 1, helpers);
     cluster_arrive_done_reading();
   }
 #endif
@@ -106,7 +107,7 @@ struct Team {
       cluster_arrive();
       cluster_wait();
       fold<Totals, n, true>(entries, cluster_blocks, block_offset, cluster_offset);
-      cluster_arrive();
+      cluster_arrive_done_reading();
       merged = cluster_offset;
     }
 #endif
@@ -138,7 +139,7 @@ struct Team {
         const Parts<Space::shared, Totals, int> of_waves{first, entries};
         totals[0] = gather<Totals, 1>(of_waves, count, helper, helpers);
       }
-      merge_lanes(totals, 1, helpers);
+      merge_lanes<gapless>(totals, 1, helpers);
       if (helper == 0 && index < entries) write_value<Space::shared>(entry<Totals>(to, index), totals[0]);
       if (n == 1) return;  // There are no fewer threads than entries.
     }

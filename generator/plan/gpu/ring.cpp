@@ -32,6 +32,7 @@ struct Layout {
   std::int64_t threads = block_threads;
   std::int64_t items = 1;
   std::int64_t parts = 1;
+  std::int64_t few = 0;
 
   // Columns have a total and results for each element of a piece, and need twice the registers.
   [[nodiscard]] std::int64_t threads_a_unit() const { return columns ? block_threads : 2 * block_threads; }
@@ -72,6 +73,16 @@ bool reduces_then_maps(const Body& body) {
 }
 
 bool reads(const Step& step, int operand) { return std::ranges::count(step.reads, operand) > 0; }
+
+// One bit for each operand that a sweep reads or writes.
+unsigned swept_operands(const Body& body) {
+  unsigned swept = 0;
+  for (const Step* sweep : {&body.steps[1], &body.steps[3]}) {
+    for (const int k : sweep->reads) swept |= 1U << k;
+    for (const Write& write : sweep->writes) swept |= 1U << write.operand;
+  }
+  return swept;
+}
 
 // Gives every large input a place in the ring. Returns their bytes a point, or 0 if one can't have it.
 int place_inputs(const Body& body, const Nest& nest, Pieces& pieces) {
@@ -179,7 +190,8 @@ bool beats_row_sweep(const Layout& layout, const Shape& sweep, const Nest& nest)
 void add_geometry(Geometry& geometry, const Layout& layout, std::int64_t groups, const Nest& nest,
                   const Pieces& pieces) {
   const std::int64_t helpers =
-      std::min<std::int64_t>(layout.target.wave_size, layout.threads / layout.entries());
+      std::min<std::int64_t>(layout.target.wave_size, layout.threads / layout.entries()) >> (layout.columns ? std::min<std::int64_t>(layout.few, log2_of(std::min<std::int64_t>(layout.target.wave_size, layout.threads / layout.entries()) )) : 0);
+  if (helpers * layout.entries() < 32) throw std::runtime_error("few");
   const std::int64_t ring_bytes = layout.ring_batches() * layout.batch_bytes();
   geometry.add_divisor(layout.parts);
   geometry.add({groups, log2_of(layout.items), log2_of(helpers), log2_of(layout.set_threads()),
@@ -187,7 +199,7 @@ void add_geometry(Geometry& geometry, const Layout& layout, std::int64_t groups,
   add_runs(geometry, nest.kept, layout.columns ? pieces : Pieces{});
   add_runs(geometry, nest.reduced, layout.columns ? Pieces{} : pieces);
   geometry.add({layout.strips(), layout.lanes(), layout.turn_slots(), layout.turns(), layout.batches(),
-                layout.ring_batches(), layout.batch_bytes()});
+                layout.ring_batches(), layout.batch_bytes(), ring_bytes});
   const std::int64_t slot_steps = !layout.columns && nest.reduced.size() == 1 ? layout.width : 1;
   const std::int64_t steps = layout.turns() > 1 ? layout.turn_slots() / layout.inner_slots * slot_steps : 0;
   for (const std::int64_t stride : nest.reduced.back().strides) geometry.add(steps * stride);
@@ -219,6 +231,7 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
                 .unit_shared_bytes = std::min<std::int64_t>(planning.knob("unit_kib", 256, 1, 256) * kib,
                                                             target.shared_bytes + reserved_shared_bytes)};
   if (layout.held_bytes == 0) return std::nullopt;
+  layout.few = planning.knob("few", 0, 0, 4);
   if (nest.reduced.size() > 1) layout.inner_slots = layout.slots / nest.reduced.back().extent;
   layout.unroll = planning.power_knob("unroll", std::clamp(vector_bytes / layout.piece_bytes, 1, 4), 1, 8);
   if (columns) {
@@ -256,7 +269,7 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
               .pieces = std::move(pieces),
               .blocks = blocks,
               .threads = static_cast<int>(layout.threads),
-              .shared_bytes = layout.ring_batches() * layout.batch_bytes() + layout.merging_bytes(),
+              .shared_bytes = std::max(layout.ring_batches() * layout.batch_bytes() + layout.merging_bytes(), planning.switch_on("pad", layout.parts > 1) ? layout.unit_shared_bytes / (layout.unit_blocks() + 1) : 0),
               .group = static_cast<int>(layout.parts),
               .launch_bounds = fmt::format("{}, {}", block_threads, layout.threads_a_unit() / block_threads)};
   Nest with_workspace = nest;
@@ -279,6 +292,7 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
   draft.set("reduced_rank", nest.reduced.size());
   draft.set("held_bytes", layout.held_bytes);
   draft.set("reduced_inputs", reduced_inputs);
+  draft.set("swept", swept_operands(body));
   if (columns) draft.tell("column pieces a block", layout.items);
   draft.tell("threads each", layout.lanes());
   draft.tell("blocks each", layout.parts);
