@@ -106,7 +106,7 @@ struct Group {
       total[0] = gather<Totals, 1>(of_sets, int(sets), helper(), helpers());
       merge_lanes<true>(total, 1, helpers());
     }
-    if (parts.value == 1) return total[0];
+    if (!Config::has_parts || parts.value == 1) return total[0];
 
     // Rounds use two places in turn: a block may write the next totals while another reads these.
     const Index set = (round & 1) * groups + place.group;

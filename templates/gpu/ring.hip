@@ -187,14 +187,18 @@ struct Ring {
     skip(share, geometry.batches - 1);
     Share refill = share;
     skip(refill, -ring);
-    skip(next, ring - 1);
+    if constexpr (Config::has_rounds) skip(next, ring - 1);
     HK_NO_UNROLL
     for (Index batch = geometry.batches - 1; batch >= 0; --batch) {
       if (!stays(batch)) await_copies_but<depth - 1>();
       run_batch<Mapping>(share, none);
-      if (batch == ring - 1) refill = next;
+      if (Config::has_rounds && batch == ring - 1) refill = next;
       refill.place = share.place;
-      start_batch(refill, batch >= ring || stays(batch));
+      if (Config::has_rounds || batch >= ring) {
+        start_batch(refill, batch >= ring || stays(batch));
+      } else {
+        end_batch_of_copies();
+      }
       skip(refill, -1);
       skip(share, -1);
       share.place = in_ring(share.place + int(geometry.ring_bytes - geometry.batch_bytes));
@@ -242,7 +246,7 @@ struct Ring {
     }
 
     HK_NO_UNROLL
-    for (Index round = 0, strip = place.group; strip < geometry.strips; ++round, strip += group.groups) {
+    for (Index round = 0, strip = place.group;; ++round) {
       NoTotals none[kept_n];
       NoTotals nothing[1];
       run_kept_step<Setup>(ring.piece_at(share.first), launch.arguments, kept, none, false);
@@ -269,9 +273,11 @@ struct Ring {
         // The map has no totals, and its kept inputs have been read, so the last step needn't wait for it.
         run_kept_step<typename Op::template Step<4>>(entry, launch.arguments, result, nothing, stores);
       }
-      const Share next = ring.moved_to(of_lane, strip + group.groups);
+      strip += group.groups;
+      const Share next = Config::has_rounds ? ring.moved_to(of_lane, strip) : Share{};
       group.share(result[0], kept);
       if (share.turns > 0) ring.map_backwards(share, next);
+      if (!Config::has_rounds || strip >= geometry.strips) return;
       share = next;
     }
   }

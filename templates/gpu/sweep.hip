@@ -110,11 +110,6 @@ struct Sweep {
     return smaller(to_the_end, Config::chip == Chip::streamed ? geometry.turns : geometry.held_turns);
   }
 
-  HK_FN bool find_piece(Piece<Config>& piece, Index turn) const {
-    const Index slot = part * geometry.part_step + turn * geometry.turn_step + geometry.team.lane();
-    return geometry.reduced.find_piece(launch.pointer, piece.at, slot) && turn < geometry.turns;
-  }
-
   struct Hold {
     const Sweep& sweep;
     const Piece<Config>& piece;
@@ -172,17 +167,23 @@ struct Sweep {
 
   template <class Step>
   HK_FN void run_from_memory(Index first, typename Step::Totals (&totals)[kept_n]) {
+    const Index start = part * geometry.part_step + geometry.team.lane();
+    const Index end = smaller(start + geometry.turns * geometry.turn_step, geometry.reduced.slots);
+    Index slot = start + first * geometry.turn_step;
     HK_NO_UNROLL
-    for (Index turn = first; turn < geometry.turns; turn += unroll) {
+    for (Index done = 0; slot < end; done += unroll, slot += unroll * geometry.turn_step) {
       Io<false> io[unroll];
       bool present[unroll];
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) {
+        // Past the end another piece is read, so that the loads need no branch.
+        const Index wanted = slot + u * geometry.turn_step;
+        const bool is_inside = u == 0 || wanted < end;
         io[u] = {origin, this};
-        present[u] = find_piece(io[u], turn + u);
+        present[u] = geometry.reduced.find_piece_inside(launch.pointer, io[u].at, u == 0 ? slot : smaller(wanted, end - 1)) && is_inside;
       }
       run_batch<Step, n>(io, present, totals);
-      if constexpr (Pivot<typename Step::Totals>::needed) recentre_when_doubled(totals, turn - first);
+      if constexpr (Pivot<typename Step::Totals>::needed) recentre_when_doubled(totals, done);
     }
   }
 
@@ -297,11 +298,13 @@ struct Sweep {
     if (sizeof(Index) == 8 && block < 0) return;
     // Neighbouring blocks read neighbouring memory, except that a cluster's blocks must be neighbours.
     Index part = 0;
-    if (Config::columns && geometry.team.cluster_blocks == 1) {
-      part = block;
-      block = geometry.item_blocks.take_digit(part);
-    } else {
-      part = geometry.parts.take_digit(block);
+    if constexpr (Config::has_parts) {
+      if (Config::columns && geometry.team.cluster_blocks == 1) {
+        part = block;
+        block = geometry.item_blocks.take_digit(part);
+      } else {
+        part = geometry.parts.take_digit(block);
+      }
     }
     const Index items = geometry.team.items();
     if constexpr (Config::chip == Chip::streamed) {

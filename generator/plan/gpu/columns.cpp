@@ -8,14 +8,27 @@ namespace {
 
 constexpr int most_thread_total_bytes = 64;
 constexpr int usual_items = 32;
-constexpr int map_block_kib = 32;
+constexpr int map_block_kib = 24;
 // A unit, of a split reduction: each costs a merge and a set of totals.
 constexpr std::int64_t resident_blocks = 4;
 
 void set_items(Shape& shape, std::int64_t items, const Planning& planning) {
-  const std::int64_t threads = planning.power_knob("block", usual_threads, fewest_threads, most_threads);
+  const std::int64_t threads = planning.power_knob("block", usual_threads, fewest_threads, usual_threads);
   shape.team.items = planning.power_knob("items", std::min(items, threads), 1, threads);
   shape.team.lanes = threads / shape.team.items;
+}
+
+// Whether a thread needs so few registers that a unit holds all the threads that it can.
+bool is_light(const Shape& shape, const Body& body, const Nest& nest) {
+  return body.sweeps() == 1 && body.total_bytes() == 4 && shape.pieces.width == 1 && !shape.is_crossed &&
+         body.steps[1].reads.size() == 1 && body.steps[1].writes.empty() && nest.reduced.size() == 1;
+}
+
+// Long blocks in a last, partly filled wave leave the memory idle. Wider strips may all run at once.
+std::int64_t items_for_one_wave(std::int64_t items, const Shape& shape, const Target& target) {
+  const std::int64_t wave = std::int64_t{target.typical_units} * (unit_threads / usual_threads);
+  const std::int64_t enough = power_of_two_above(divide_up(shape.item_count, wave));
+  return enough <= usual_threads ? std::max(items, enough) : items;
 }
 
 // Several sweeps: a block keeps a strip of columns on chip, as wide as fits.
@@ -83,6 +96,7 @@ Shape shape_columns(const Body& body, const Nest& nest, bool is_crossed, const P
          usual_threads / items * least_turns > shape.slots) {
     items *= 2;
   }
+  if (is_light(shape, body, nest)) items = items_for_one_wave(items, shape, planning.target);
   set_items(shape, items, planning);
   if (body.sweeps() > 1) {
     chain(shape, nest, planning);

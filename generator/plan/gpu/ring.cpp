@@ -32,7 +32,6 @@ struct Layout {
   std::int64_t threads = block_threads;
   std::int64_t items = 1;
   std::int64_t parts = 1;
-  std::int64_t few = 0;
 
   // Columns have a total and results for each element of a piece, and need twice the registers.
   [[nodiscard]] std::int64_t threads_a_unit() const { return columns ? block_threads : 2 * block_threads; }
@@ -61,6 +60,13 @@ struct Layout {
     const std::int64_t granules = unit_shared_bytes / unit_blocks() / shared_granule_bytes;
     const std::int64_t block_bytes = granules * shared_granule_bytes - reserved_shared_bytes;
     return std::min(batches(), (block_bytes - merging_bytes()) / batch_bytes());
+  }
+  // Groups ask for so much that no further block fits a unit. The driver would otherwise make room for one,
+  // out of the first cache.
+  [[nodiscard]] std::int64_t shared_bytes() const {
+    const std::int64_t crowding = (target.shared_bytes + reserved_shared_bytes) / (unit_blocks() + 1) +
+                                  shared_granule_bytes - reserved_shared_bytes;
+    return std::max(ring_batches() * batch_bytes() + merging_bytes(), parts > 1 ? crowding : 0);
   }
   [[nodiscard]] bool is_on_chip() const { return ring_batches() == batches(); }
   // Copies of such pieces pass through the first cache, which has only what shared memory leaves.
@@ -190,8 +196,7 @@ bool beats_row_sweep(const Layout& layout, const Shape& sweep, const Nest& nest)
 void add_geometry(Geometry& geometry, const Layout& layout, std::int64_t groups, const Nest& nest,
                   const Pieces& pieces) {
   const std::int64_t helpers =
-      std::min<std::int64_t>(layout.target.wave_size, layout.threads / layout.entries()) >> (layout.columns ? std::min<std::int64_t>(layout.few, log2_of(std::min<std::int64_t>(layout.target.wave_size, layout.threads / layout.entries()) )) : 0);
-  if (helpers * layout.entries() < 32) throw std::runtime_error("few");
+      std::min<std::int64_t>(layout.target.wave_size, layout.threads / layout.entries());
   const std::int64_t ring_bytes = layout.ring_batches() * layout.batch_bytes();
   geometry.add_divisor(layout.parts);
   geometry.add({groups, log2_of(layout.items), log2_of(helpers), log2_of(layout.set_threads()),
@@ -231,7 +236,6 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
                 .unit_shared_bytes = std::min<std::int64_t>(planning.knob("unit_kib", 256, 1, 256) * kib,
                                                             target.shared_bytes + reserved_shared_bytes)};
   if (layout.held_bytes == 0) return std::nullopt;
-  layout.few = planning.knob("few", 0, 0, 4);
   if (nest.reduced.size() > 1) layout.inner_slots = layout.slots / nest.reduced.back().extent;
   layout.unroll = planning.power_knob("unroll", std::clamp(vector_bytes / layout.piece_bytes, 1, 4), 1, 8);
   if (columns) {
@@ -269,7 +273,7 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
               .pieces = std::move(pieces),
               .blocks = blocks,
               .threads = static_cast<int>(layout.threads),
-              .shared_bytes = std::max(layout.ring_batches() * layout.batch_bytes() + layout.merging_bytes(), planning.switch_on("pad", layout.parts > 1) ? layout.unit_shared_bytes / (layout.unit_blocks() + 1) : 0),
+              .shared_bytes = layout.shared_bytes(),
               .group = static_cast<int>(layout.parts),
               .launch_bounds = fmt::format("{}, {}", block_threads, layout.threads_a_unit() / block_threads)};
   Nest with_workspace = nest;
@@ -286,6 +290,8 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
   }
   draft.set("columns", columns);
   draft.set("waves_have_lanes", layout.items < target.wave_size);
+  draft.set("has_rounds", rounds > 1);
+  draft.set("has_parts", columns || layout.parts > 1);  // Columns mostly do, so one kernel may as well serve all.
   draft.set("unroll", layout.unroll);
   draft.set("depth", depth);
   draft.set("kept_rank", nest.kept.size());

@@ -176,9 +176,6 @@ Shape shape_rows(const Body& body, const Nest& nest, bool is_crossed, const Plan
               .is_crossed = is_crossed};
   shape.slots = slots_in(nest.reduced, shape.pieces.width);
   shape.unroll = choose_unroll(nest, shape.pieces, planning);
-  // Finding a position takes more instructions and registers than a second pair of loads is worth.
-  if (body.position_operand >= 0 && shape.pieces.width >= 8)
-    shape.unroll = planning.power_knob("unroll", 2, 1, 16);
   if (stream(shape, body, nest, planning)) return shape;
   if (body.sweeps() > 1) {
     chain(shape, body, nest, planning);

@@ -28,7 +28,7 @@ std::int64_t slot_cost(const Nest& nest, const Pieces& pieces) {
 
 std::int64_t choose_unroll(const Nest& nest, const Pieces& pieces, const Planning& planning) {
   // More elements than this in a batch only cost registers and compile time.
-  const int most = std::min(8, 32 / pieces.width);
+  const int most = pieces.width >= 8 ? 2 : 8;
   return planning.power_knob(
       "unroll", std::clamp(thread_bytes / (pieces.width * bytes_in_flight(nest)), 2, most), 1, 16);
 }

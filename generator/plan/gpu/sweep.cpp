@@ -72,6 +72,7 @@ Draft draft_sweep(const Shape& shape, const Body& body, const Nest& nest, const 
   draft.set("flushes", flushes);
   draft.set("streamed_lanes", shape.chip == Chip::streamed ? team.lanes : 0);
   draft.set("split", is_split(shape));
+  draft.set("has_parts", is_split(shape) || draft.has_cluster_code || team.total_bytes == 0);
   draft.tell("sweeps", body.sweeps());
   draft.tell(team.columns ? "column pieces a block" : "rows a block", team.items * shape.rounds);
   draft.tell("threads each", team.lanes);
