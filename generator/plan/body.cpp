@@ -110,6 +110,10 @@ int Body::total_bytes() const {
   return most;
 }
 
+bool Body::first_sweep_finds(ir::Reduction kind) const {
+  return std::ranges::count(steps[1].totals, kind, &Total::kind) > 0;
+}
+
 bool Body::has_conditional_write() const {
   return std::ranges::any_of(program().stores, [](const ir::Store& store) { return store.when.has_value(); });
 }

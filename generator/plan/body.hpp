@@ -55,6 +55,7 @@ struct Body {
   [[nodiscard]] int sweeps() const { return static_cast<int>(steps.size() / 2); }
   [[nodiscard]] int total_bytes() const;  // Of the sweep with the most. 0 for a map.
   [[nodiscard]] bool has_conditional_write() const;
+  [[nodiscard]] bool first_sweep_finds(ir::Reduction kind) const;
 };
 
 // A map is one sweep over all its axes but `held_still`: what depends on those alone is computed outside it.

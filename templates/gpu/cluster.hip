@@ -12,7 +12,8 @@ namespace hk {
 HK_FN void cluster_arrive() {
 #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
   // The barrier's own fence would also cover global memory, and take a microsecond.
-  asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed;" ::: "memory");
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed;" ::
+                   : "memory");
 #else
   asm volatile("barrier.cluster.arrive;" ::: "memory");
 #endif

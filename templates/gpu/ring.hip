@@ -72,7 +72,9 @@ struct Ring {
   }
 
   // From a place that may be up to one ring too far.
-  HK_FN int in_ring(int place) const { return int(smaller(u32(place), u32(place - int(geometry.ring_bytes)))); }
+  HK_FN int in_ring(int place) const {
+    return int(smaller(u32(place), u32(place - int(geometry.ring_bytes))));
+  }
 
   HK_FN void go_to_next(Share& share) const {
     skip(share, 1);
@@ -159,7 +161,8 @@ struct Ring {
     typename Reducing::template Outputs<n> unused;
     Reducing::load(first_of(share), in);
     HK_UNROLL
-    for (int i = 0; i < kept_n; ++i) Reducing::apply(launch.arguments, kept[i], totals[i], in, unused, i, Turn{true, 0});
+    for (int i = 0; i < kept_n; ++i)
+      Reducing::apply(launch.arguments, kept[i], totals[i], in, unused, i, Turn{true, 0});
   }
 
   // `started` batches are on their way. Returns the place of the last one.
@@ -208,7 +211,10 @@ struct Ring {
   // This thread's share of the first item.
   HK_FN Share share_of_lane(Index part) const {
     const int thread = thread_index();
-    Share share{{}, 0, (thread & -wave_size) * unroll * n * Config::held_bytes + (thread & (wave_size - 1)) * lane_bytes};
+    Share share{
+        {},
+        0,
+        (thread & -wave_size) * unroll * n * Config::held_bytes + (thread & (wave_size - 1)) * lane_bytes};
     const Index slot = part * geometry.lanes + geometry.group.lane();
     geometry.reduced.find_piece(launch.pointer, share.first, slot);
     const bool has_last = slot + (geometry.turns - 1) * geometry.turn_slots < geometry.reduced.slots;
@@ -265,7 +271,8 @@ struct Ring {
       Totals totals[kept_n];
       // The round before started its copies last to first.
       if (round > 0) finish_copies();
-      if (share.turns > 0) share.place = ring.reduce(share, round == 0 ? depth : geometry.ring_batches, totals);
+      if (share.turns > 0)
+        share.place = ring.reduce(share, round == 0 ? depth : geometry.ring_batches, totals);
       Totals total[1] = {group.merge(totals, launch.pointer[Config::operands - 1], place, round)};
       if (has_entry) {
         const bool stores = place.part == 0 && group.helper() == 0;

@@ -180,7 +180,9 @@ struct Sweep {
         const Index wanted = slot + u * geometry.turn_step;
         const bool is_inside = u == 0 || wanted < end;
         io[u] = {origin, this};
-        present[u] = geometry.reduced.find_piece_inside(launch.pointer, io[u].at, u == 0 ? slot : smaller(wanted, end - 1)) && is_inside;
+        present[u] = geometry.reduced.find_piece_inside(launch.pointer, io[u].at,
+                                                        u == 0 ? slot : smaller(wanted, end - 1)) &&
+                     is_inside;
       }
       run_batch<Step, n>(io, present, totals);
       if constexpr (Pivot<typename Step::Totals>::needed) recentre_when_doubled(totals, done);

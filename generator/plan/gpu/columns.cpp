@@ -70,7 +70,7 @@ Shape shape_columns(const Body& body, const Nest& nest, bool is_crossed, const P
               .is_crossed = is_crossed};
   shape.team = {.columns = true, .totals_per_item = shape.pieces.width, .total_bytes = total_bytes};
   shape.item_count = slots_in(nest.kept, shape.pieces.width);
-  shape.unroll = choose_unroll(nest, shape.pieces, planning);
+  shape.unroll = choose_unroll(nest, shape, planning);
 
   const std::int64_t slot_bytes =
       total_bytes > 0 ? slot_cost(nest, shape.pieces) : std::int64_t{shape.pieces.width} * swept_bytes(nest);

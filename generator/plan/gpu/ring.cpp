@@ -291,7 +291,8 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
   draft.set("columns", columns);
   draft.set("waves_have_lanes", layout.items < target.wave_size);
   draft.set("has_rounds", rounds > 1);
-  draft.set("has_parts", columns || layout.parts > 1);  // Columns mostly do, so one kernel may as well serve all.
+  draft.set("has_parts",
+            columns || layout.parts > 1);  // Columns mostly do, so one kernel may as well serve all.
   draft.set("unroll", layout.unroll);
   draft.set("depth", depth);
   draft.set("kept_rank", nest.kept.size());

@@ -89,16 +89,12 @@ std::int64_t held_kib_for(std::int64_t row_bytes, std::int64_t most_parts) {
   return 2 * row <= 3 * third * most_parts ? third : half;
 }
 
-bool has_total(const Body& body, ir::Reduction kind) {
-  return std::ranges::count(body.steps[1].totals, kind, &Total::kind) > 0;
-}
-
 // With narrow elements the instructions limit the speed. Merging moments takes each lane hundreds, and so
 // does merging exponentials between waves.
 bool spends_most_on_merging(const Shape& shape, std::int64_t lanes, const Body& body, const Nest& nest,
                             const Target& target) {
-  const bool is_dear = has_total(body, ir::Reduction::moments_mean) ||
-                       (has_total(body, ir::Reduction::exp_sum) && lanes > target.wave_size);
+  const bool is_dear = body.first_sweep_finds(ir::Reduction::moments_mean) ||
+                       (body.first_sweep_finds(ir::Reduction::exp_sum) && lanes > target.wave_size);
   const bool can_spare_lanes = lanes >= 16 && lanes <= usual_threads && nest.bytes_moved() > 16 * mib;
   return is_dear && can_spare_lanes && shape.pieces.width >= 8 && shape.slots <= 4 * lanes;
 }
@@ -108,7 +104,7 @@ bool spends_most_on_merging(const Shape& shape, std::int64_t lanes, const Body& 
 int held_unroll(const Shape& shape, const Body& body) {
   const bool is_short = shape.slots <= 6 * shape.team.lanes;
   const bool is_bulky = shape.pieces.width >= 8 && (is_short || has_loose_inputs(shape.pieces));
-  return is_bulky || has_total(body, ir::Reduction::exp_sum) ? 1 : 2;
+  return is_bulky || body.first_sweep_finds(ir::Reduction::exp_sum) ? 1 : 2;
 }
 
 // Several sweeps: a row stays with one block or one cluster, on chip as far as it fits.
@@ -175,7 +171,7 @@ Shape shape_rows(const Body& body, const Nest& nest, bool is_crossed, const Plan
               .item_count = points_in(nest.kept),
               .is_crossed = is_crossed};
   shape.slots = slots_in(nest.reduced, shape.pieces.width);
-  shape.unroll = choose_unroll(nest, shape.pieces, planning);
+  shape.unroll = choose_unroll(nest, shape, planning);
   if (stream(shape, body, nest, planning)) return shape;
   if (body.sweeps() > 1) {
     chain(shape, body, nest, planning);

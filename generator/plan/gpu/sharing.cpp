@@ -26,11 +26,13 @@ std::int64_t slot_cost(const Nest& nest, const Pieces& pieces) {
   return std::max(pieces.width * swept_bytes(nest), least_slot_cost);
 }
 
-std::int64_t choose_unroll(const Nest& nest, const Pieces& pieces, const Planning& planning) {
+std::int64_t choose_unroll(const Nest& nest, const Shape& shape, const Planning& planning) {
+  const int width = shape.pieces.width;
+  const int piece_bytes = width * bytes_in_flight(nest);
   // More elements than this in a batch only cost registers and compile time.
-  const int most = pieces.width >= 8 ? 2 : 8;
-  return planning.power_knob(
-      "unroll", std::clamp(thread_bytes / (pieces.width * bytes_in_flight(nest)), 2, most), 1, 16);
+  const int most_elements = shape.team.total_bytes > 0 && piece_bytes >= vector_bytes ? 16 : 32;
+  const int most = std::clamp(most_elements / width, 2, 8);
+  return planning.power_knob("unroll", std::clamp(thread_bytes / piece_bytes, 2, most), 1, 16);
 }
 
 std::int64_t block_bytes(std::int64_t bytes, const Planning& planning) {

@@ -25,6 +25,12 @@ void add_totals(Nest& nest, std::int64_t parts, const Body& body, Planning& plan
   add_workspace(nest, planning.take_scratch(bytes), bytes);
 }
 
+// Left to itself, NVIDIA's assembler saves registers for more resident blocks, by starting loads later.
+bool needs_its_registers(const Body& body, const Target& target) {
+  return target.vendor == Vendor::nvidia &&
+         (body.steps[1].totals.size() > 1 || body.first_sweep_finds(ir::Reduction::moments_mean));
+}
+
 Draft draft_sweep(const Shape& shape, const Body& body, const Nest& nest, const Target& target) {
   const Team& team = shape.team;
   Draft draft{.strategy = strategy_of(shape),
@@ -36,6 +42,8 @@ Draft draft_sweep(const Shape& shape, const Body& body, const Nest& nest, const 
               // Held rows always have it, so that one kernel serves every batch size.
               .has_cluster_code = team.cluster > 1 ||
                                   (target.cluster_blocks > 1 && shape.chip == Chip::held && !team.columns)};
+  if (needs_its_registers(body, target))
+    draft.launch_bounds = fmt::format("{}, 1", std::max(draft.threads, usual_threads));
   draft.pieces.routes.resize(nest.operands.size());
   const std::int64_t room =
       shape.chip == Chip::streamed

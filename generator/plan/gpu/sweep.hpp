@@ -55,7 +55,7 @@ Kernel finishing_kernel(const Body& body, Nest nest, std::int64_t parts, Plannin
 int swept_bytes(const Nest& nest);  // A point, of all large operands.
 // The bytes of a piece of each; a narrow one counts as a vector, since it takes as long.
 std::int64_t slot_cost(const Nest& nest, const Pieces& pieces);
-std::int64_t choose_unroll(const Nest& nest, const Pieces& pieces, const Planning& planning);
+std::int64_t choose_unroll(const Nest& nest, const Shape& shape, const Planning& planning);
 // The bytes that one block should move, of a sweep that moves `bytes` in all.
 std::int64_t block_bytes(std::int64_t bytes, const Planning& planning);
 // Gives the inputs that several sweeps read a place on chip. Returns their bytes a point.
