@@ -60,7 +60,8 @@ struct Winner {
     const bool is_first = turn.may_be_first && position == highest<Index>();
 #if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
     if constexpr (is_same<T, f32>) {
-      // One instruction finds the better value, and gives every NaN the same bits. So does adding 0 to zeros.
+      // One instruction finds the better value, and gives every NaN the same bits. Adding 0 turns -0 into +0.
+      // Neither shows, since only the position is ever a result.
       const f32 plain = __fadd_rn(x, 0);
       const f32 best = greatest ? maximum(value, plain) : minimum(value, plain);
       position = bit_cast<u32>(best) != bit_cast<u32>(value) || is_first ? at : position;
@@ -115,7 +116,7 @@ struct Moments : Unbatched<Moments<T>> {
   HK_FN void move_centre_if_finite(T to) { move_centre(is_finite(to) ? to : centre); }
   // Enough whenever the count has doubled: the mean of half the values is within a deviation of the whole's.
   HK_FN void recentre() { move_centre_if_finite(centre + sum * quick_reciprocal(count)); }
-  // The centre stays, so a few merges must be followed by `recentre`.
+  // The centre stays, so `recentre` must follow after at most a few merges.
   HK_FN void merge(Moments other) {
     centre = count == 0 ? other.centre : centre;
     other.move_centre(centre);

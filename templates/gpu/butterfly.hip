@@ -10,7 +10,7 @@ namespace hk {
 template <class Totals>
 struct Pivot {
   static constexpr bool needed = false;
-  static constexpr bool is_first_lanes = true;
+  static constexpr bool comes_from_first_lane = true;
   HK_FN void propose(Totals&) {}
   HK_FN void agree(int) {}
   HK_FN void impose(Totals&) const {}
@@ -37,7 +37,7 @@ HK_FN T exchange(const T& value, int distance) {
 template <class T>
 struct Pivot<Moments<T>> {
   static constexpr bool needed = true;
-  static constexpr bool is_first_lanes = true;
+  static constexpr bool comes_from_first_lane = true;
   T value;
 
   HK_FN void propose(Moments<T>& totals) {
@@ -63,7 +63,7 @@ struct Pivot<Moments<T>> {
 template <class T>
 struct Pivot<ExpSum<T>> {
   static constexpr bool needed = true;
-  static constexpr bool is_first_lanes = false;
+  static constexpr bool comes_from_first_lane = false;
   T value;
 
   HK_FN void propose(ExpSum<T>& totals) { value = totals.value; }
@@ -78,7 +78,8 @@ struct Pivot<ExpSum<T>> {
 template <class First, class Rest>
 struct Pivot<Both<First, Rest>> {
   static constexpr bool needed = Pivot<First>::needed || Pivot<Rest>::needed;
-  static constexpr bool is_first_lanes = Pivot<First>::is_first_lanes && Pivot<Rest>::is_first_lanes;
+  static constexpr bool comes_from_first_lane =
+      Pivot<First>::comes_from_first_lane && Pivot<Rest>::comes_from_first_lane;
   Pivot<First> first;
   Pivot<Rest> rest;
 
@@ -108,7 +109,7 @@ HK_FN void merge_lanes(Totals (&totals)[n], int nearest, int end) {
     Pivot<Totals> pivot[n];
     HK_UNROLL
     for (int i = 0; i < n; ++i) pivot[i].propose(totals[i]);
-    if constexpr (gapless && Pivot<Totals>::is_first_lanes) {
+    if constexpr (gapless && Pivot<Totals>::comes_from_first_lane) {
       HK_UNROLL
       for (int i = 0; i < n; ++i) pivot[i] = exchange(pivot[i], thread_index() & (end - nearest));
     } else {

@@ -8,18 +8,23 @@ namespace hk {
 #ifdef __CUDACC_RTC__
 
 // Every thread of the cluster arrives, and later waits. What it wrote to its block's shared memory before
-// arriving can then be seen.
-HK_FN void cluster_arrive() {
+// `cluster_arrive` can then be seen. What it read from other blocks' before `cluster_arrive_done_reading` may
+// then be overwritten.
 #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
-  // The barrier's own fence would also cover global memory, and take a microsecond.
+// The barrier's own fence would also wait for the stores to global memory.
+HK_FN void cluster_arrive() {
   asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed;" ::
                    : "memory");
-#else
-  asm volatile("barrier.cluster.arrive;" ::: "memory");
-#endif
 }
-// Publishes nothing. The caller must have used all that it read from other blocks.
-HK_FN void cluster_arrive_done_reading() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+// The caller must have used the values, which shows that the reads are over.
+HK_FN void cluster_arrive_done_reading() {
+  asm volatile("fence.acquire.sync_restrict::shared::cluster.cluster; barrier.cluster.arrive.relaxed;" ::
+                   : "memory");
+}
+#else
+HK_FN void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
+HK_FN void cluster_arrive_done_reading() { cluster_arrive(); }
+#endif
 HK_FN void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 // The place in the shared memory of the cluster's block `rank` that `address` is in this block's.

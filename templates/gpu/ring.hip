@@ -22,7 +22,7 @@ struct Ring {
   static constexpr int depth = Config::depth;    // Batches in flight. A ring that wraps has at least as many.
   static constexpr int lane_bytes = n * Config::operand[next_on_chip<Config>(0)].bytes;
   static constexpr bool finds_moments = is_same<Totals, Moments<f32>>;
-  static_assert(sizeof(Totals) <= sizeof(Moments<f32>), "other totals have no moments to keep centred");
+  static_assert(sizeof(Totals) <= sizeof(Moments<f32>), "moments beside other totals would not be centred");
   using Members = Group<Config, kept_n>;
   using At = Offsets<Index, Config::operands>;
 
@@ -155,7 +155,8 @@ struct Ring {
     for (int i = 0; i < kept_n; ++i) totals[i].absorb(partial[i]);
   }
 
-  // A value that isn't announced only sets the centre, which spares the batches from asking for one.
+  // Spares the batches from asking for a centre. The value isn't announced, so it isn't counted, and it adds
+  // 0 to the sums unless it would make them infinite or NaN anyway.
   HK_FN void centre_on_first_piece(const Share& share, Totals (&totals)[kept_n]) {
     typename Reducing::template Inputs<n> in;
     typename Reducing::template Outputs<n> unused;

@@ -141,7 +141,7 @@ struct Team {
       }
       merge_lanes<gapless>(totals, 1, helpers);
       if (helper == 0 && index < entries) write_value<Space::shared>(entry<Totals>(to, index), totals[0]);
-      if (n == 1) return;  // There are no fewer threads than entries.
+      if (n == 1) return;  // The block has all the helpers of every entry.
     }
   }
 };

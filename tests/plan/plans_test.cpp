@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <set>
 #include <string>
 
@@ -104,6 +105,17 @@ TEST_CASE("a row on chip is read once for a long chain of reductions, and for ma
     REQUIRE(kernels.size() == 1);
     CHECK(kernels[0].bytes_moved == bytes_of(program, false) + bytes_of(program, true));
   }
+}
+
+TEST_CASE("a tuning can't make a column's threads step past 32-bit indices") {
+  const Spec tall = parse_spec(
+      R"({"op":"reduce","fn":"max","axes":[0],"tensors":{"x":{"dtype":"u8","shape":[134217728,2]}}})");
+  const plan::Tuning tuning{{"parts", 1 << 20}, {"unroll", 16}, {"vector", 1}, {"fold", 0}};
+  const plan::Kernel kernel =
+      plan::make_schedule(ops::lower(tall), plan::parse_target("gfx90a"), tuning).kernels.at(0);
+  REQUIRE(kernel.index_bits == 32);
+  const std::int64_t rows_a_turn = kernel.grid_x * kernel.block / 2;
+  CHECK(134'217'728 + 16 * rows_a_turn <= std::numeric_limits<std::int32_t>::max());
 }
 
 TEST_CASE("batch sizes 1 to 512 of one batch norm need at most 8 kernels") {

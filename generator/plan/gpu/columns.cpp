@@ -24,10 +24,10 @@ bool is_light(const Shape& shape, const Body& body, const Nest& nest) {
          body.steps[1].reads.size() == 1 && body.steps[1].writes.empty() && nest.reduced.size() == 1;
 }
 
-// Long blocks in a last, partly filled wave leave the memory idle. Wider strips may all run at once.
-std::int64_t items_for_one_wave(std::int64_t items, const Shape& shape, const Target& target) {
-  const std::int64_t wave = std::int64_t{target.typical_units} * (unit_threads / usual_threads);
-  const std::int64_t enough = power_of_two_above(divide_up(shape.item_count, wave));
+// Long blocks that start only when the others end leave the memory idle. Wider strips may all run at once.
+std::int64_t items_to_run_at_once(std::int64_t items, const Shape& shape, const Target& target) {
+  const std::int64_t resident = std::int64_t{target.typical_units} * (unit_threads / usual_threads);
+  const std::int64_t enough = power_of_two_above(divide_up(shape.item_count, resident));
   return enough <= usual_threads ? std::max(items, enough) : items;
 }
 
@@ -96,7 +96,7 @@ Shape shape_columns(const Body& body, const Nest& nest, bool is_crossed, const P
          usual_threads / items * least_turns > shape.slots) {
     items *= 2;
   }
-  if (is_light(shape, body, nest)) items = items_for_one_wave(items, shape, planning.target);
+  if (is_light(shape, body, nest)) items = items_to_run_at_once(items, shape, planning.target);
   set_items(shape, items, planning);
   if (body.sweeps() > 1) {
     chain(shape, nest, planning);

@@ -11,6 +11,8 @@ constexpr int blocks_per_unit = 8;
 constexpr int least_block_bytes = 16 * kib;
 constexpr int most_block_bytes = 64 * kib;
 constexpr int least_slot_cost = 16;
+// In slots. A thread takes one such step past the end, which must still fit a 32-bit index.
+constexpr std::int64_t longest_batch_step = std::int64_t{1} << 30;
 
 }  // namespace
 
@@ -72,7 +74,8 @@ void split(Shape& shape, std::int64_t parts, const Nest& nest, const Planning& p
   const std::int64_t part_bytes = points_in(nest.kept) * shape.team.total_bytes;
 
   if (part_bytes > 0) parts = std::min(parts, workspace_budget(nest) / part_bytes);
-  const std::int64_t most = divide_up(shape.slots, shape.team.lanes);
+  std::int64_t most = divide_up(shape.slots, shape.team.lanes);
+  if (shape.parts_alternate) most = std::min(most, longest_batch_step / (shape.unroll * shape.team.lanes));
   shape.parts = planning.knob("parts", std::clamp<std::int64_t>(parts, 1, most), 1, most);
   // With the turns that they need, fewer parts may do.
   shape.parts = divide_up(shape.slots, shape.turns() * shape.team.lanes);
