@@ -16,9 +16,8 @@ bool is_for_host(Backend backend) { return backend == Backend::cpu || backend ==
 // the time, and the kernels of bench/workloads run as fast.
 constexpr const char* cpu_passes =
     "--passes=lower-expect,sroa,early-cse,simplifycfg,loop(loop-rotate,loop-unroll-full),sroa,"
-    "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "loop-mssa(licm,loop-rotate,licm,simple-loop-unswitch),loop(indvars,loop-deletion),gvn,dse,"
-    "instcombine<no-verify-fixpoint>,adce,simplifycfg";
+    "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm,loop-rotate,licm,simple-loop-unswitch),"
+    "early-cse<memssa>,dse,instsimplify,adce,simplifycfg";
 
 Options clang_options(Backend backend, const std::string& instruction_set) {
   Options options{"-std=c++17",

@@ -26,7 +26,6 @@ struct Operand {
   Access access;
   int step;
   bool written;
-  bool large;  // It is swept in memory, and doesn't stay in the cache.
   Streaming streaming;
   int prefetched_pages;  // How many at a time; 0 for no prefetches.
   bool fetches_ends;     // Each row's last line is prefetched too.
@@ -48,53 +47,27 @@ template <int operands>
 using Place = Addresses<UpTo<operands>>;
 
 // What all the packs of a launch share.
-template <class Config>
+template <int operands>
 struct Lanes {
-  i64 stride[Config::operands];  // In bytes.
+  i64 stride[operands];  // In bytes.
   // Spelled out for what is interleaved, so that the compiler sees all the turns load the same vectors.
-  i64 turn_stride[Config::operands];
-  bool in_place;  // An output is an input too, so computing a lane twice gives two values.
-  // A load waits for an earlier store to the same place in any page. That halves the speed where an output
-  // is a line or two ahead of an input, as a heap puts it, unless the packs are taken from last to first.
-  bool backwards;
-
-  template <int... k>
-  HK_FN Lanes(u8* const (&start)[Config::operands], const i64 (&strides)[Config::operands],
-              const i64 (&turn_strides)[Config::operands], Indices<int, k...> all)
-      : stride{(is_stepped<k> ? step_bytes<k> : strides[k])...},
-        turn_stride{(Config::operand[k].step > 1 ? Config::operand[k].bytes : turn_strides[k])...},
-        in_place((... | is_read<k>(start, all))),
-        backwards((... | is_just_ahead<k>(start, all))) {}
-
- private:
-  template <int k>
-  static constexpr bool is_stepped = Config::operand[k].access == Access::stepped;
-  template <int k>
-  static constexpr i64 step_bytes = Config::operand[k].step * Config::operand[k].bytes;
-
-  template <int k, int... j>
-  static HK_FN bool is_read(u8* const* start, Indices<int, j...>) {
-    if constexpr (Config::ragged && Config::operand[k].written) {
-      return (... | (!Config::operand[j].written && start[j] == start[k]));
-    }
-    return false;
-  }
-
-  template <int k, int... j>
-  static HK_FN bool is_just_ahead(u8* const* start, Indices<int, j...>) {
-    constexpr const Operand* operand = Config::operand;
-    if constexpr (operand[k].streaming == Streaming::none) return false;
-    // Going backwards, a stretch that starts within a line would leave lines half streamed.
-    const bool fills_lines = operand[k].streaming == Streaming::inner || u64(start[k]) % line_bytes == 0;
-    return fills_lines & (... | (operand[j].large && !operand[j].written && step_bytes<j> == step_bytes<k> &&
-                                 u64(start[k] - start[j] - 1) % page_bytes < 3 * line_bytes));
-  }
+  i64 turn_stride[operands];
+  bool in_place;   // An output is an input too, so computing a lane twice gives two values.
+  bool backwards;  // The packs are taken from last to first.
 };
 
+// On some cores a load waits for an earlier store to the same place in any page. That halves the speed where
+// an output is a line or two ahead of an input, as a heap puts it, unless they are walked backwards.
+HK_FN bool is_just_ahead(const u8* output, const u8* input) {
+  return u64(output - input - 1) % page_bytes < 3 * line_bytes;
+}
+
+HK_FN bool starts_a_line(const u8* address) { return u64(address) % line_bytes == 0; }
+
 // Into L1, which reads up to a tenth faster than into L2, unless that would displace the scratch.
-template <class Config>
+template <bool has_scratch>
 HK_FN void prefetch(const u8* address) {
-  __builtin_prefetch(address, 0, Config::has_scratch ? 2 : 3);
+  __builtin_prefetch(address, 0, has_scratch ? 2 : 3);
 }
 
 // Reorders the lines of each aligned group of pages, so that neighbours go to one page after another. Memory
@@ -107,9 +80,9 @@ HK_FN const u8* dealt_to_pages(const u8* address) {
                                      line / pages * line_bytes % page_bytes);
 }
 
-template <class Config, int pages, int... line>
+template <bool has_scratch, int pages, int... line>
 HK_FN void prefetch_lines(const u8* address, Indices<int, line...>) {
-  (prefetch<Config>(dealt_to_pages<pages>(address + line * line_bytes)), ...);
+  (prefetch<has_scratch>(dealt_to_pages<pages>(address + line * line_bytes)), ...);
 }
 
 // Stores that bypass the cache, of `bytes` each and aligned to that. They are spelled out because LLVM loses
@@ -153,10 +126,9 @@ HK_FN void write_part(u8* address, V v, int first, int end) {
 }
 
 // Makes the stores that bypassed the cache visible to other threads.
-template <class Config>
 HK_FN void finish_streaming() {
 #ifdef __x86_64__
-  if constexpr (Config::streams) __builtin_ia32_sfence();
+  __builtin_ia32_sfence();
 #endif
 }
 
@@ -171,13 +143,60 @@ struct LanesBetween {
   int end;
 };
 
+// Whatever doesn't depend on a kernel's Config is kept out of Io, so that a worker instantiates it only once.
+template <class T, int n, Access access, int step, int turn>
+HK_FN Pack<T, n> load_lanes(const u8* address, i64 stride) {
+  using V = Pack<T, n>;
+  if constexpr (access == Access::position) {
+    return T(i64(address)) + lane_numbers<V> * T(stride);
+  } else if constexpr (n == 1 || access == Access::strided) {
+    V v;
+    HK_UNROLL
+    for (int i = 0; i < n; ++i) v[i] = read<Lane<T>>(address + i * stride);
+    return v;
+  } else if constexpr (step == 1) {
+    return read<V>(address);
+  } else if constexpr (step == 0) {
+    return splat<V>(read<Lane<T>>(address));
+  } else if constexpr (step == -1) {
+    return reverse(read<V>(address - (n - 1) * sizeof(T)));
+  } else if constexpr (turn >= 0) {
+    V packs[step];
+    HK_UNROLL
+    for (int p = 0; p < step; ++p) packs[p] = read<V>(address + (p * n - turn) * sizeof(T));
+    return pick<n>(packs, [](int i) { return i * step + turn; });
+  } else {
+    // The last load is moved back, to end at the last lane.
+    constexpr int last = (step - 1) * n;
+    V packs[step];
+    HK_UNROLL
+    for (int p = 0; p < step; ++p)
+      packs[p] = read<V>(address + (p * n - (p + 1 < step ? 0 : step - 1)) * sizeof(T));
+    return pick<n>(packs, [](int i) { return i * step < last ? i * step : i * step + step - 1; });
+  }
+}
+
+// Through the cache.
+template <Access access, int step, class V>
+HK_FN void store_lanes(u8* address, i64 stride, V v) {
+  constexpr int n = lanes_in<V>;
+  if constexpr (n == 1 || access == Access::strided) {
+    HK_UNROLL
+    for (int i = 0; i < n; ++i) write(address + i * stride, v[i]);
+  } else if constexpr (step == -1) {
+    write(address - (n - 1) * sizeof(v[0]), reverse(v));
+  } else {
+    write(address, v);
+  }
+}
+
 // A `turn` of 0 or more says which of a few interleaved rows or items this is. They all load the same
 // vectors.
 template <class Config, int n, class Counted = EveryLane, int turn = -1>
 struct Io {
   static constexpr int lanes = n;
   static constexpr bool overlaps = is_same<Counted, LanesFrom> || is_same<Counted, Repeating>;
-  const Lanes<Config>& shared;
+  const Lanes<Config::operands>& shared;
   Place<Config::operands> at;
   Counted counted = {};
   const i64* ahead = nullptr;  // For each operand, the distance in bytes to what will be needed soon.
@@ -189,57 +208,28 @@ struct Io {
 
   template <int k>
   HK_FN void fetch_ahead() const {
-    constexpr Operand operand = Config::operand[k];
-    if constexpr (operand.prefetched_pages > 0 && (turn <= 0 || operand.step <= 1)) {
+    constexpr int step = Config::operand[k].step;
+    constexpr int bytes = n * Config::operand[k].bytes * (step > 1 ? step : 1);
+    if constexpr (turn <= 0 || step <= 1) {
       if (!ahead) return;
-      constexpr int bytes = n * operand.bytes * (operand.step > 1 ? operand.step : 1);
-      prefetch_lines<Config, operand.prefetched_pages>(at.of[k] + ahead[k],
-                                                       UpTo<(bytes + line_bytes - 1) / line_bytes>{});
+      prefetch_lines<Config::has_scratch, Config::operand[k].prefetched_pages>(
+          at.of[k] + ahead[k], UpTo<(bytes + line_bytes - 1) / line_bytes>{});
     }
   }
 
   template <int k, class T>
   HK_FN Pack<T, n> load() const {
-    using V = Pack<T, n>;
-    constexpr Operand operand = Config::operand[k];
-    constexpr int step = operand.step;
-    const u8* address = at.of[k];
-    fetch_ahead<k>();
-    if constexpr (operand.access == Access::position) {
-      return T(i64(address)) + lane_numbers<V> * T(shared.stride[k]);
-    } else if constexpr (n == 1 || operand.access == Access::strided) {
-      V v;
-      HK_UNROLL
-      for (int i = 0; i < n; ++i) v[i] = read<Lane<T>>(address + i * shared.stride[k]);
-      return v;
-    } else if constexpr (step == 1) {
-      return read<V>(address);
-    } else if constexpr (step == 0) {
-      return splat<V>(read<Lane<T>>(address));
-    } else if constexpr (step == -1) {
-      return reverse(read<V>(address - (n - 1) * sizeof(T)));
-    } else if constexpr (turn >= 0) {
-      V packs[step];
-      HK_UNROLL
-      for (int p = 0; p < step; ++p) packs[p] = read<V>(address + (p * n - turn) * sizeof(T));
-      return pick<n>(packs, [](int i) { return i * step + turn; });
-    } else {
-      // The last load is moved back, to end at the last lane.
-      constexpr int last = (step - 1) * n;
-      V packs[step];
-      HK_UNROLL
-      for (int p = 0; p < step; ++p)
-        packs[p] = read<V>(address + (p * n - (p + 1 < step ? 0 : step - 1)) * sizeof(T));
-      return pick<n>(packs, [](int i) { return i * step < last ? i * step : i * step + step - 1; });
-    }
+    if constexpr (Config::operand[k].prefetched_pages > 0) fetch_ahead<k>();
+    return load_lanes<T, n, Config::operand[k].access, Config::operand[k].step, turn>(at.of[k],
+                                                                                      shared.stride[k]);
   }
 
   template <int k, class T>
   HK_FN void store(Pack<T, n> v) const {
-    constexpr Operand operand = Config::operand[k];
+    constexpr Streaming streaming = Config::operand[k].streaming;
+    constexpr bool is_fetched = Config::operand[k].prefetched_pages > 0;
     u8* address = at.of[k];
     if constexpr (is_same<Counted, Seed>) return;
-    if constexpr (operand.streaming == Streaming::none) fetch_ahead<k>();
     if constexpr (overlaps) {
       if (__builtin_expect(shared.in_place && counted.first != 0, false)) {
         v = LanesFrom{counted.first}.only(v, load<k, T>());
@@ -247,29 +237,25 @@ struct Io {
     }
     if constexpr (is_same<Counted, LanesBetween>) {
       write_part(address, v, counted.first * sizeof(T), counted.end * sizeof(T));
-    } else if constexpr (operand.streaming == Streaming::inner) {
+    } else if constexpr (streaming == Streaming::inner) {
       stream<register_bytes>(address, v);
-    } else if constexpr (n == 1 || operand.access == Access::strided) {
-      HK_UNROLL
-      for (int i = 0; i < n; ++i) write(address + i * shared.stride[k], v[i]);
-    } else if constexpr (operand.step == -1) {
-      write(address - (n - 1) * sizeof(T), reverse(v));
-    } else if constexpr (operand.streaming != Streaming::none) {
+    } else if constexpr (n == 1 || streaming == Streaming::none) {
+      if constexpr (is_fetched) fetch_ahead<k>();
+      store_lanes<Config::operand[k].access, Config::operand[k].step>(address, shared.stride[k], v);
+    } else {
       // The pack before has streamed the first lanes, and a line that is streamed again in part is slow.
-      if constexpr (overlaps && operand.streaming == Streaming::stretch) {
+      if constexpr (overlaps && streaming == Streaming::stretch) {
         if (__builtin_expect(counted.first != 0, false))
           return stream_from(counted.first * sizeof(v[0]), address, v);
       }
       if (u64(address) % smaller<int>(sizeof v, line_bytes) == 0) {
         stream<register_bytes>(address, v);
-      } else if constexpr (operand.streaming == Streaming::stretch) {
+      } else if constexpr (streaming == Streaming::stretch) {
         stream<16>(address, v);
       } else {
-        fetch_ahead<k>();
+        if constexpr (is_fetched) fetch_ahead<k>();
         write(address, v);
       }
-    } else {
-      write(address, v);
     }
   }
 

@@ -1,6 +1,6 @@
-// Transposes that stream their output. A task follows a band of a few columns down many rows, so the inputs
-// are read in long stretches, and the output is written a line or two to a row. Each row's share of the band
-// is shifted to start on a line.
+// Transposes that stream their output. A task follows a band of columns down many rows, a tile at a time.
+// Both the inputs and the output are visited several lines at a stretch, and each row's share of the band is
+// shifted to start on a line.
 #pragma once
 #include "cpu/tiles.hip"
 
@@ -14,6 +14,7 @@ struct Bands : Rows<Op, Config> {
   static constexpr int output_bytes = Config::operand[output].bytes;
   static constexpr int line = line_bytes / output_bytes;
   static constexpr int height = Config::tile_rows;
+  static constexpr int least_height = Config::least_tile_rows;  // A line of the narrowest input.
   static constexpr int rows_ahead = 16;  // At which the lines that can't be streamed are prefetched.
   static constexpr int narrowest_window = n > 16 ? n : 16;  // It holds a pack, and a square of bytes.
 
@@ -48,21 +49,32 @@ struct Bands : Rows<Op, Config> {
             Config::widest_window * Config::operand[k].bytes};
   }
 
+  // A few columns at a time, from top to bottom, since a core's prefetchers follow only so many stretches of
+  // memory. Meanwhile the next few are fetched into L1.
   template <int k>
-  HK_FN void stage(const Window& window, i64 first_row) const {
+  HK_FN void stage(const Window& window, Span rows) const {
     if constexpr (Config::staging[k].place >= 0) {
-      using Bits = BitsOf<Config::operand[k].bytes>;
+      constexpr int bytes = Config::operand[k].bytes;
+      using Bits = BitsOf<bytes>;
       constexpr int side = Config::staging[k].side;
       constexpr int groups = register_bytes / 16;
+      constexpr int steps_a_line = line_bytes / register_bytes;
       const Matrix tile = staged<k>();
+      const i64 last = window.columns.size() - side;
       HK_NO_UNROLL
-      for (i64 row = 0; row < height; row += side * groups) {
+      for (i64 wanted = 0; wanted < window.columns.size(); wanted += side) {
+        const i64 column = smaller(wanted, last);
+        const At* const soon = window.top + smaller(wanted + side, last);
         HK_NO_UNROLL
-        for (i64 wanted = 0; wanted < window.columns.size(); wanted += side) {
-          const i64 column = smaller(wanted, window.columns.size() - side);
-          const auto source = [&](int c) HK_INLINED {
-            return window.top[column + c].of[k] + (first_row + row) * sizeof(Bits);
-          };
+        for (i64 wanted_row = 0; wanted_row < rows.size(); wanted_row += side * groups) {
+          const i64 row = smaller(wanted_row, rows.size() - side * groups);
+          const i64 down = (rows.first + row) * bytes;
+          if constexpr (Config::staging[k].prefetched) {
+            const At* const share = soon + u64(down) / register_bytes % steps_a_line * side / steps_a_line;
+            HK_UNROLL
+            for (int c = 0; c * steps_a_line < side; ++c) __builtin_prefetch(share[c].of[k] + down);
+          }
+          const auto source = [&](int c) HK_INLINED { return window.top[column + c].of[k] + down; };
           transpose_squares<Bits, side, groups>(source, {tile.at<Bits>(row, column), tile.pitch});
         }
       }
@@ -77,10 +89,13 @@ struct Bands : Rows<Op, Config> {
   }
 
   template <int k>
-  HK_FN void prefetch_column(const At& top, i64 first_row) const {
-    constexpr int bytes = Config::operand[k].bytes;
-    if constexpr (Config::staging[k].place >= 0 && Config::staging[k].prefetched)
-      prefetch_lines<Config, 1>(top.of[k] + first_row * bytes, UpTo<height * bytes / line_bytes>{});
+  HK_FN void prefetch_column(const At& top, Span rows) const {
+    if constexpr (Config::staging[k].place >= 0 && Config::staging[k].prefetched) {
+      constexpr int bytes = Config::operand[k].bytes;
+      HK_NO_UNROLL
+      for (i64 down = rows.first * bytes; down < rows.end * bytes; down += line_bytes)
+        prefetch<Config::has_scratch>(top.of[k] + down + line_bytes - 1);
+    }
   }
 
   HK_FN void run_row(const At& row, const Span& columns, bool has_ends, const i64* ahead) const {
@@ -112,24 +127,25 @@ struct Bands : Rows<Op, Config> {
     const i64 rows = this->rows.size();
     HK_NO_UNROLL
     for (i64 wanted = 0; wanted < rows; wanted += height) {
-      // The last tile overlaps the one before it.
-      const i64 first = smaller(wanted, rows - height);
-      (stage<k>(window, first), ...);
+      const i64 end = smaller(wanted + height, rows);
+      // A last tile that is too low overlaps the one before it.
+      const i64 first = smaller(wanted, rows - least_height);
+      (stage<k>(window, {first, end}), ...);
 
-      // A later tile is fetched between the stores: a core that reads and writes by turns moves less.
-      const i64 lead = wanted + loops.tiles_ahead * height;
-      const Window& later = lead < rows ? window : next;
-      const i64 later_row = lead < rows ? lead : (lead - rows) & -height;
-      const i64 columns_a_row = u64(later.columns.size() + height - 1) / height;
+      // The next tile is fetched between the stores: a core that reads and writes by turns moves less.
+      const Window& later = end < rows ? window : next;
+      const i64 later_row = end < rows ? end : 0;
+      const Span later_rows{later_row, smaller(later_row + height, rows)};
+      const i64 columns_a_row = u32(later.columns.size() + end - wanted - 1) / u32(end - wanted);
       const At* column = later.top;
-      const At* const end = later.top + later.columns.size();
+      const At* const last = later.top + later.columns.size();
 
       i64 row = wanted - first;
-      const Span span{this->rows.first + wanted, this->rows.first + first + height};
+      const Span span{this->rows.first + wanted, this->rows.first + end};
       loops.rows.for_each(left, span, [&](const At& in_memory) HK_INLINED {
         HK_NO_UNROLL
-        for (const At* const stop = smaller(column + columns_a_row, end); column < stop; ++column)
-          (prefetch_column<k>(*column, later_row), ...);
+        for (const At* const stop = smaller(column + columns_a_row, last); column < stop; ++column)
+          (prefetch_column<k>(*column, later_rows), ...);
         const At at{{place_of<k>(in_memory, row, window)...}};
         ++row;
         run_row(at, Config::rows_start_alike ? common : shifted(this->run, at), has_ends, ahead);
@@ -140,7 +156,7 @@ struct Bands : Rows<Op, Config> {
   HK_FN void work() const {
     Window windows[2];
     HK_NO_UNROLL
-    for (int w = 0; w < 2; ++w) find_window(windows[w], share_of(this->loops, this->number + w));
+    for (int w = 0; w < 2; ++w) find_window(windows[w], this->loops.share_of(this->number + w));
     run_band(windows[0], windows[1], UpTo<Config::operands>{});
   }
 };

@@ -24,18 +24,25 @@ struct Columns : Task<Op, Config> {
     Kept* __restrict kept;
   };
 
+  HK_FN Io<Config, n, Counted> pack_at(const At& row, i64 wanted) const {
+    const i64 column = Config::ragged ? smaller(wanted, this->run.end - n) : wanted;
+    Io<Config, n, Counted> io{this->lanes, row.moved(this->lanes.stride, column)};
+    if constexpr (Config::ragged) io.counted.first = int(wanted - column);
+    return io;
+  }
+
   // Calls visit(p, io) for each pack of the strip, in the row that starts at `row`.
   template <class Visit>
   HK_FN void for_packs(const Strip& strip, const At& row, Visit visit) const {
-    const bool backwards = Config::reversible && this->lanes.backwards;
-    HK_NO_UNROLL
-    for (i64 done = 0; done < strip.packs; ++done) {
-      const i64 p = backwards ? strip.packs - 1 - done : done;
-      const i64 wanted = strip.first + p * n;
-      const i64 column = Config::ragged ? smaller(wanted, this->run.end - n) : wanted;
-      Io<Config, n, Counted> io{this->lanes, row.moved(this->lanes.stride, column)};
-      if constexpr (Config::ragged) io.counted.first = int(wanted - column);
-      visit(p, io);
+    if constexpr (Config::in_strips) {
+      const bool backwards = Config::reversible && this->lanes.backwards;
+      HK_NO_UNROLL
+      for (i64 done = 0; done < strip.packs; ++done) {
+        const i64 p = backwards ? strip.packs - 1 - done : done;
+        visit(p, pack_at(row, strip.first + p * n));
+      }
+    } else {
+      visit(0, pack_at(row, strip.first));
     }
   }
 
@@ -47,46 +54,75 @@ struct Columns : Task<Op, Config> {
     settle_once(totals, Config::turns);
   }
 
+  // `count` rows, each `distance` after the one before. A pack's totals stay in registers for them all.
+  template <int s>
+  HK_FN void sweep_rows(const Strip& strip, const At& row, i64 count, i64 distance,
+                        Totals<s>* __restrict totals) const {
+    for_packs(strip, row, [&](i64 p, Io<Config, n, Counted> io) HK_INLINED {
+      io.ahead = this->loops.ahead;
+      i64 left = count;
+      HK_NO_UNROLL
+      do {
+        Step<s>::run(io, this->arguments, strip.kept[p], totals[p]);
+        io.at = io.at.moved(this->loops.rows.axes.axis[0].stride, distance);
+      } while (--left != 0);
+    });
+  }
+
+  template <int s>
+  HK_FN void sweep_span(const Strip& strip, Span span, Totals<s>* __restrict totals) const {
+    const auto& rows = this->loops.rows;
+    if constexpr (Config::cursors > 1) {
+      const u64 share = u64(this->rows.size()) / Config::cursors;
+      HK_NO_UNROLL
+      for (u64 turn = span.first - this->rows.first; turn < span.end - this->rows.first;) {
+        const i64 count = turn < share * Config::cursors ? Config::cursors : 1;
+        const i64 row = this->rows.first + dealt<Config::cursors>(turn, this->rows.size());
+        sweep_rows<s>(strip, rows.locate(strip.item, row), count, share, totals);
+        turn += count;
+      }
+    } else if constexpr (Config::in_strips && (Config::rows_together == 1 || is_same<Totals<s>, NoTotals>)) {
+      rows.for_each(strip.item, span,
+                    [&](const At& row) HK_INLINED { sweep_rows<s>(strip, row, 1, 0, totals); });
+    } else {
+      rows.for_stretches(strip.item, span, Config::in_strips ? Config::rows_together : span.size(),
+                         [&](const At& row, i64 count)
+                             HK_INLINED { sweep_rows<s>(strip, row, count, 1, totals); });
+    }
+  }
+
   template <int s>
   HK_FN void sweep(const Strip& strip, Totals<s>* __restrict totals) const {
     constexpr bool reduces = !is_same<Totals<s>, NoTotals>;
-    const auto& rows = this->loops.rows;
-    for_packs(strip, rows.locate(strip.item, this->rows.first), [&](i64 p, const auto& io) HK_INLINED {
-      totals[p] = {};
-      if constexpr (Totals<s>::wants_seed) {
-        Step<s>::run(Io<Config, n, Seed>{this->lanes, io.at}, this->arguments, strip.kept[p], totals[p]);
-      }
-    });
-    if constexpr (Config::turns > 1) {
-      return for_packs(strip, strip.item, [&](i64, const auto& io) HK_INLINED {
-        sweep_in_turns<s>(io, *strip.kept, *totals, UpTo<Config::turns>{});
+    if constexpr (reduces) {
+      const At top = this->loops.rows.locate(strip.item, this->rows.first);
+      for_packs(strip, top, [&](i64 p, const Io<Config, n, Counted>& io) HK_INLINED {
+        totals[p] = {};
+        if constexpr (Totals<s>::wants_seed) {
+          Step<s>::run(Io<Config, n, Seed>{this->lanes, io.at}, this->arguments, strip.kept[p], totals[p]);
+        }
       });
     }
-    const i64 batch = reduces && Config::in_strips ? batch_length : this->rows.size();
-    HK_NO_UNROLL
-    for (i64 first = this->rows.first; first < this->rows.end; first += batch) {
-      const Span span{first, smaller(first + batch, this->rows.end)};
-      const i64 together = !Config::in_strips ? batch : reduces ? Config::rows_together : 1;
-      rows.for_stretches(strip.item, span, together, [&](const At& row, i64 count) HK_INLINED {
-        for_packs(strip, row, [&](i64 p, auto io) HK_INLINED {
-          io.ahead = this->loops.ahead;
-          i64 left = count;
-          HK_NO_UNROLL
-          do {
-            Step<s>::run(io, this->arguments, strip.kept[p], totals[p]);
-            io.at = rows.next(io.at);
-          } while (--left > 0);
-        });
-      });
-      if constexpr (!Config::in_strips) return settle_once(*totals, int(span.size()));
+    if constexpr (Config::turns > 1) {
+      sweep_in_turns<s>(pack_at(strip.item, strip.first), *strip.kept, *totals, UpTo<Config::turns>{});
+    } else if constexpr (reduces && Config::in_strips) {
+      static_assert(batch_length % Config::cursors == 0, "a batch ends with the last cursor");
       HK_NO_UNROLL
-      for (i64 p = 0; p < strip.packs; ++p) totals[p].settle(int(span.size()));
+      for (i64 first = this->rows.first; first < this->rows.end; first += batch_length) {
+        const Span span{first, smaller(first + batch_length, this->rows.end)};
+        sweep_span<s>(strip, span, totals);
+        HK_NO_UNROLL
+        for (i64 p = 0; p < strip.packs; ++p) totals[p].settle(int(span.size()));
+      }
+    } else {
+      sweep_span<s>(strip, this->rows, totals);
+      settle_once(*totals, int(this->rows.size()));
     }
   }
 
   template <int s, class Before>
   HK_FN void run_kept_step(const Strip& strip, const Before* totals) const {
-    for_packs(strip, strip.item, [&](i64 p, const auto& io) HK_INLINED {
+    for_packs(strip, strip.item, [&](i64 p, const Io<Config, n, Counted>& io) HK_INLINED {
       Step<s>::run(io, this->arguments, strip.kept[p], totals[p]);
     });
   }
@@ -126,7 +162,7 @@ struct Columns : Task<Op, Config> {
 
   HK_FN void run_strip(const Strip& strip) const {
     const NoTotals none;
-    for_packs(strip, strip.item, [&](i64 p, const auto& io) HK_INLINED {
+    for_packs(strip, strip.item, [&](i64 p, const Io<Config, n, Counted>& io) HK_INLINED {
       Step<0>::run(io, this->arguments, strip.kept[p], none);
     });
     run_from<1>(strip);

@@ -22,6 +22,14 @@ struct Cut {
   }
 };
 
+// Which of `count` things comes at `turn`, if several cursors move through equal shares of them by turns.
+// What is left over comes last. A core reads a few stretches of memory at a time faster than one.
+template <int cursors>
+HK_FN i64 dealt(u64 turn, u64 count) {
+  const u64 share = count / cursors;
+  return turn < share * cursors ? turn % cursors * share + turn / cursors : turn;
+}
+
 // Axes that are walked by one flat index.
 template <int operands, int rank>
 struct Walk {
@@ -60,31 +68,28 @@ struct Walk {
     }
   }
 
+  // `span` is not empty.
   template <class Visit>
   HK_FN void for_each(const Place<operands>& origin, Span span, Visit visit) const {
-    for_stretches(origin, span, span.size(), [&](Place<operands> at, i64 count) HK_INLINED {
+    if constexpr (rank == 0) {
+      visit(origin);
+    } else if constexpr (rank == 1) {
+      Place<operands> at = locate(origin, span.first);
+      i64 left = span.size();
       HK_NO_UNROLL
-      for (; count > 0; --count, at = next(at)) visit(at);
-    });
+      do {
+        visit(at);
+        at = next(at);
+      } while (--left != 0);
+    } else {
+      for_stretches(origin, span, span.size(), [&](Place<operands> at, i64 count) HK_INLINED {
+        HK_NO_UNROLL
+        for (; count > 0; --count, at = next(at)) visit(at);
+      });
+    }
   }
 
   HK_FN Place<operands> next(const Place<operands>& at) const { return at.moved(axes.axis[0].stride, 1); }
-};
-
-template <class Config>
-struct Loops {
-  static constexpr int operands = Config::operands;
-  Cut run;  // Along the axis of the lanes.
-  i64 stride[operands];
-  i64 turn_stride[operands];                // Along an axis whose few points are interleaved with the run.
-  Walk<operands, Config::row_rank> rows;    // The other reduced axes.
-  Walk<operands, Config::item_rank> items;  // The other kept ones.
-  Walk<operands, Config::column_rank> columns;  // The axes that make up the run of a band.
-  i64 ahead[operands];                          // How far each is prefetched.
-  i64 tiles_ahead;
-  // A split reduction is launched twice: for the totals of each part, and then to merge them.
-  i64 parts;
-  i64 merges;
 };
 
 // A task's part of the loop nest.
@@ -96,13 +101,26 @@ struct Share {
   Span items;
 };
 
-template <class Config>
-HK_FN Share share_of(const Loops<Config>& loops, i64 task) {
-  const i64 segment = loops.run.count.take_digit(task);
-  const i64 row_group = Config::row_rank > 0 ? loops.rows.cut.count.take_digit(task) : 0;
-  return {segment, row_group, loops.run.share(segment), loops.rows.cut.share(row_group),
-          loops.items.cut.share(task)};
-}
+template <int operands, int row_rank, int item_rank, int column_rank>
+struct Loops {
+  Cut run;  // Along the axis of the lanes.
+  i64 stride[operands];
+  i64 turn_stride[operands];            // Along an axis whose few points are interleaved with the run.
+  Walk<operands, row_rank> rows;        // The other reduced axes.
+  Walk<operands, item_rank> items;      // The other kept ones.
+  Walk<operands, column_rank> columns;  // The axes that make up the run of a band.
+  i64 ahead[operands];                  // How far each is prefetched.
+  i64 tiles_ahead;
+  // A split reduction is launched twice: for the totals of each part, and then to merge them.
+  i64 parts;
+  i64 merges;
+
+  HK_FN Share share_of(i64 task) const {
+    const i64 segment = run.count.take_digit(task);
+    const i64 row_group = row_rank > 0 ? rows.cut.count.take_digit(task) : 0;
+    return {segment, row_group, run.share(segment), rows.cut.share(row_group), items.cut.share(task)};
+  }
+};
 
 // What a skeleton needs to run one task.
 template <class Op, class Config>
@@ -110,9 +128,9 @@ struct Task : Share {
   using At = Place<Config::operands>;
 
   i64 number;
-  const Loops<Config>& loops;
+  const typename Config::Loops& loops;
   const typename Op::Arguments& arguments;
-  const Lanes<Config>& lanes;
+  const Lanes<Config::operands>& lanes;
   At origin;
   u8* scratch;
 
@@ -123,21 +141,21 @@ struct Task : Share {
   }
 };
 
-template <class Skeleton, class Op, class Config>
-HK_FN void run_tasks(const Launch<Op, Loops<Config>>& launch, const Loops<Config>& loops, Span tasks,
-                     void* scratch) {
+template <class Skeleton, class Config, class Op>
+HK_FN void run_tasks(const Launch<Op, typename Config::Loops>& launch, const typename Config::Loops& loops,
+                     Span tasks, void* scratch, bool aliases_pages) {
   // Aligns the frame. LLVM otherwise spills registers across cache lines, round every call of the library.
   alignas(line_bytes) u8 anchor;
   __asm__ volatile("" : "=m"(anchor));
-  const Lanes<Config> lanes(launch.pointer, loops.stride, loops.turn_stride, UpTo<Config::operands>{});
+  const Lanes<Config::operands> lanes = Config::lanes_for(launch.pointer, loops, aliases_pages);
   const auto origin = bit_cast<Place<Config::operands>>(launch.pointer);
   HK_NO_UNROLL
   for (i64 number = tasks.first; number < tasks.end; ++number) {
     Skeleton{
-        {share_of(loops, number), number, loops, launch.arguments, lanes, origin, static_cast<u8*>(scratch)}}
+        {loops.share_of(number), number, loops, launch.arguments, lanes, origin, static_cast<u8*>(scratch)}}
         .work();
   }
-  finish_streaming<Config>();
+  if constexpr (Config::streams) finish_streaming();
 }
 
 }  // namespace hk

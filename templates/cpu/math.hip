@@ -113,7 +113,8 @@ HK_FN bool are_ordinary(V x) {
   using Bits = Choose<sizeof(LaneOf<V>) == 4, u32, u64>;
   constexpr Bits least_normal = sizeof(Bits) == 4 ? 0x00800000 : 0x0010000000000000;
   constexpr Bits infinity = sizeof(Bits) == 4 ? 0x7f800000 : 0x7ff0000000000000;
-  return all(Pack<Bits, lanes_in<V>>(x) - least_normal < infinity - least_normal);
+  const auto greater = [](auto a, auto b) HK_INLINED { return __builtin_elementwise_max(a, b); };
+  return all(in_one_register(Pack<Bits, lanes_in<V>>(x) - least_normal, greater) < infinity - least_normal);
 }
 
 // `usual` where x is positive and finite, and elsewhere the logarithm of x.

@@ -112,13 +112,24 @@ HK_FN V select(Mask mask, V if_true, V if_false) {
   return __builtin_convertvector(mask, decltype(if_true == if_true)) ? if_true : if_false;
 }
 
+// Combines the registers of a pack, lane by lane. LLVM would narrow and join their masks, at twice the cost.
+template <class V, class Combine>
+HK_FN auto in_one_register(V v, Combine combine) {
+  if constexpr (sizeof(V) <= register_bytes) {
+    return v;
+  } else {
+    constexpr int half = lanes_in<V> / 2;
+    return in_one_register(combine(slice<0, half>(v), slice<half, half>(v)), combine);
+  }
+}
+
 template <class Mask>
 HK_FN bool any(Mask mask) {
-  return __builtin_reduce_or(mask) != 0;
+  return __builtin_reduce_or(in_one_register(mask, [](auto a, auto b) HK_INLINED { return a | b; })) != 0;
 }
 template <class Mask>
 HK_FN bool all(Mask mask) {
-  return __builtin_reduce_and(mask) != 0;
+  return __builtin_reduce_and(in_one_register(mask, [](auto a, auto b) HK_INLINED { return a & b; })) != 0;
 }
 
 // Combines the lanes pairwise, down to one.

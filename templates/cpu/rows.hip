@@ -17,15 +17,12 @@ struct Rows : Task<Op, Config> {
   static constexpr int n = Config::lanes;
 
   // A row may reach into one more line than its packs start in.
-  template <int k>
-  HK_FN void prefetch_row_end(const u8* row, i64 length) const {
-    if constexpr (Config::operand[k].fetches_ends)
-      prefetch<Config>(row + length * Config::operand[k].bytes - 1);
-  }
-
   template <int... k>
   HK_FN void prefetch_row_ends(const At& at, i64 length, const i64* ahead, Indices<int, k...>) const {
-    (prefetch_row_end<k>(at.of[k] + ahead[k], length), ...);
+    ((Config::operand[k].fetches_ends
+          ? prefetch<Config::has_scratch>(at.of[k] + ahead[k] + length * Config::operand[k].bytes - 1)
+          : void()),
+     ...);
   }
 
   // The packs of `span`, which has no totals and so may be walked in either direction.
@@ -53,8 +50,9 @@ struct Rows : Task<Op, Config> {
     const i64 tail = head + ((length - head) & -unit);
     if constexpr (Config::operand[k].prefetched_pages > 0) {
       const u8* later = at.of[k] + ahead[k];
-      if (u64(later) % line_bytes != 0) prefetch<Config>(later);
-      if (u64(later + length * bytes) % line_bytes != 0) prefetch<Config>(later + length * bytes);
+      if (u64(later) % line_bytes != 0) prefetch<Config::has_scratch>(later);
+      if (u64(later + length * bytes) % line_bytes != 0)
+        prefetch<Config::has_scratch>(later + length * bytes);
     }
     const NoTotals none;
     HK_NO_UNROLL
@@ -97,8 +95,11 @@ struct Rows : Task<Op, Config> {
     constexpr bool in_batches = reduces && !Config::one_batch;
 
     __builtin_assume(length >= n);
+    const At row = at;
+    const i64 packs = u64(length) / n;
+    u64 turn = 0;
     HK_NO_UNROLL
-    for (i64 left = u64(length) / n; left > 0;) {
+    for (i64 left = packs; left > 0;) {
       if (in_batches && added >= batch_length) {
         totals.settle(added);
         added = 0;
@@ -108,15 +109,17 @@ struct Rows : Task<Op, Config> {
       added += reduces ? int(count) : 0;
       HK_NO_UNROLL
       do {
+        if constexpr (Config::cursors > 1)
+          at = row.moved(this->lanes.stride, n * dealt<Config::cursors>(turn++, packs));
         Step<s>::run(Io<Config, n>{this->lanes, at, {}, ahead}, this->arguments, kept, totals);
         at = at.moved(this->lanes.stride, n);
-      } while (--count > 0);
+      } while (--count != 0);
     }
     if constexpr (Config::ragged) {
       const int overlap = int(-length & (n - 1));
       if (overlap == 0) return;
       const Io<Config, n, LanesFrom> last{
-          this->lanes, at.moved(this->lanes.stride, -overlap), {overlap}, ahead};
+          this->lanes, row.moved(this->lanes.stride, length - n), {overlap}, ahead};
       Step<s>::run(last, this->arguments, kept, totals);
       added += reduces ? 1 : 0;
     }

@@ -42,7 +42,7 @@ struct Tiles : Rows<Op, Config> {
         const u64 end = start + this->rows.size() * Config::operand[k].bytes;
         HK_NO_UNROLL
         for (u64 line = start & -line_bytes; line < end; line += line_bytes)
-          prefetch<Config>(reinterpret_cast<const u8*>(line));
+          prefetch<Config::has_scratch>(reinterpret_cast<const u8*>(line));
       }
     }
   }
@@ -55,7 +55,7 @@ struct Tiles : Rows<Op, Config> {
     if constexpr (how.place >= 0 && Config::operand[k].written == outwards) {
       const Matrix memory{corner.of[k], this->loops.stride[k]};
       const auto touch = [&](const u8* address) HK_INLINED {
-        if constexpr (how.prefetched) prefetch<Config>(address + ahead);
+        if constexpr (how.prefetched) prefetch<Config::has_scratch>(address + ahead);
       };
       if constexpr (how.few != 0) {
         transpose_few<Bits, how.few, how.side, how.groups, outwards>(memory.start, staged<k>(),
@@ -98,7 +98,7 @@ struct Tiles : Rows<Op, Config> {
   }
 
   HK_FN void work() const {
-    const Share next = share_of(this->loops, this->number + 1);
+    const Share next = this->loops.share_of(this->number + 1);
     const i64 lead = smaller(this->loops.tiles_ahead, this->items.size());
     HK_NO_UNROLL
     for (i64 item = this->items.first; item < this->items.end; ++item) {

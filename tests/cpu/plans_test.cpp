@@ -43,7 +43,16 @@ TEST_CASE("the specs that are named for bands get them, once their output is str
     if (!entry.label.starts_with("tiles/bands")) continue;
     const plan::Schedule schedule =
         plan::make_schedule(entry.lower(), plan::parse_target("cpu"), {{"stream", 1}});
-    CHECK_MESSAGE(schedule.kernels.at(0).definition.find("hk::Bands<") != std::string::npos, entry.label);
+    CHECK_MESSAGE(schedule.kernels.at(0).definition.find("run_tasks<Bands<") != std::string::npos,
+                  entry.label);
+  }
+}
+
+TEST_CASE("the specs that are named for cursors get them without a tuning") {
+  for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
+    if (!entry.label.ends_with("/cursors")) continue;
+    CHECK_MESSAGE(kernels_of(entry.lower()).at(0).definition.find("cursors = 4") != std::string::npos,
+                  entry.label);
   }
 }
 

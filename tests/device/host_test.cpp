@@ -40,7 +40,7 @@ TEST_CASE("cpu: each task runs once with scratch of its thread's own, after a fo
   constexpr int tasks = 10'000;
   const plan::Kernel kernel{.name = "count",
                             .definition = R"(
-extern "C" void count(int* const* y, long task, long end, volatile long* scratch) {
+extern "C" void count(int* const* y, long task, long end, volatile long* scratch, bool) {
   for (; task < end; ++task) {
     for (int word = 0; word < 512; ++word) scratch[word] = task;
     (*y)[task] += scratch[0] == task && (long)scratch % 64 == 0;

@@ -8,16 +8,14 @@
 namespace hipkiln::plan::cpu {
 namespace {
 
-// A core's prefetchers follow this many stretches of memory at once. With 64, transposes measured up to 40%
-// slower.
-constexpr int usual_band_columns = 32;
+// With 32, transposes measured a tenth to two thirds slower on an EPYC.
+constexpr int usual_band_columns = 128;
 // Each row of the output may lie in a page of its own, and the TLB should still know it in the next band.
 constexpr int usual_band_rows = 1024;
 // Shorter sides have too few whole lines to pay for their ends.
 constexpr int least_side_bytes = 256;
-// A tile takes this many lines of each column, and is prefetched this far ahead.
-constexpr int tile_lines = 2;
-constexpr int lead_bytes = 8 * kib;
+// A tile takes this much of each column, from all the inputs together.
+constexpr int tile_column_bytes = 512;
 
 // Moves to `side` the axes of the items along which `operands` continue it, until it is `wanted` long.
 void lengthen(Axes& side, Axes& items, const std::vector<int>& operands, std::int64_t wanted) {
@@ -81,15 +79,15 @@ std::optional<Draft> draft_bands(const Body& body, const Nest& nest, std::ptrdif
   const int unit = std::max(line, draft.lanes);
   draft.run_share = round_up(planning.knob("band_columns", usual_band_columns, square_bytes, 256), unit);
   draft.least_run = line;
-  draft.least_rows = tile_lines * line_bytes / narrowest;
+  draft.least_rows = line_bytes / narrowest;
+  draft.tile_rows = round_up(divide_up(tile_column_bytes, staged_bytes), draft.least_rows);
   draft.row_share = even_share(rows, planning.knob("band_rows", usual_band_rows, 1, mib), draft.least_rows);
   draft.rows_start_alike = std::ranges::all_of(
       draft.rows, [&](const Axis& axis) { return axis.strides[nest.primary] % line == 0; });
   draft.widest_window = round_up(draft.run_share + unit, line_bytes / narrowest);
-  draft.scratch_bytes = draft.widest_window * draft.least_rows * staged_bytes;
-  draft.grain =
-      divide_up(task_points(body, nest, planning), std::min(rows, draft.row_share) * draft.run_share);
-  draft.tiles_ahead = divide_up(lead_bytes, draft.least_rows * draft.run_share * staged_bytes);
+  draft.scratch_bytes = draft.widest_window * draft.tile_rows * staged_bytes;
+  draft.grain = divide_up(task_points(body, nest, planning),
+                          std::min(rows, draft.row_share) * std::min(draft.run.extent, draft.run_share));
   if (routes_of(draft, body, nest, planning)[nest.primary].streaming != Streaming::inner) return {};
   return draft;
 }

@@ -1,61 +1,21 @@
 #include "generator/plan/cpu/draft.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "generator/emit/functors.hpp"
-#include "generator/emit/pack_functors.hpp"
 #include "generator/plan/arguments.hpp"
 #include "generator/plan/cpu/routes.hpp"
+#include "generator/plan/cpu/source.hpp"
 
 namespace hipkiln::plan::cpu {
 namespace {
-
-// Every kernel starts with all the skeletons, which a worker then parses only once.
-constexpr std::string_view kernel_pattern = R"(#include "cpu/abreast.hip"
-#include "cpu/bands.hip"
-#include "cpu/columns.hip"
-#include "cpu/rows.hip"
-#include "cpu/tiles.hip"
-#pragma hdrstop
-
-namespace hk {{
-
-{op}
-struct Config {{
-  static constexpr int operands = Op::operands;
-  static constexpr Operand operand[operands] = {{
-{operands}  }};
-  static constexpr int lanes = {lanes};
-  static constexpr bool ragged = {ragged};
-  static constexpr int row_rank = {row_rank};
-  static constexpr int item_rank = {item_rank};
-  static constexpr int column_rank = {column_rank};
-  static constexpr bool split = {split};
-  static constexpr bool streams = {streams};
-  static constexpr bool reversible = {reversible};
-  static constexpr bool has_scratch = {has_scratch};
-{constants}}};
-
-using Parameter = Launch<Op, Loops<Config>>;
-static_assert(sizeof(Parameter) == {argument_bytes}, "the generator lays out the same parameter");
-
-}}  // namespace hk
-
-extern "C" void {name}(const hk::Parameter* __restrict launch, long first, long end, void* __restrict scratch) {{
-  {loops};
-  hk::run_tasks<hk::{skeleton}<{runs}, hk::Config>>(*launch, loops, {{first, end}}, scratch);
-}}
-)";
 
 // Several microseconds of one core, which is about what waking another costs.
 constexpr std::int64_t usual_task_bytes = std::int64_t{128} * kib;
 // A call of the maths library takes as long as moving this many bytes.
 constexpr int function_bytes = 12;
-// A longer row that is walked backwards outruns its prefetches.
-constexpr int most_reversed_bytes = 4 * kib;
 // The share of a run's lanes that its last, overlapping pack may repeat.
 constexpr double most_wasted_lanes = 0.1;
 
@@ -88,55 +48,6 @@ Geometry geometry_of(const Draft& draft, const Nest& nest, const Routes& routes)
   for (const Route& route : routes) geometry.add(route.ahead);
   geometry.add({draft.tiles_ahead, draft.parts, draft.merges ? 1 : 0});
   return geometry;
-}
-
-std::string operands_text(const Draft& draft, const Nest& nest, const Routes& routes) {
-  constexpr std::array streaming_names{"none", "lines", "stretch", "inner"};
-  std::string text;
-  for (std::size_t k = 0; k < routes.size(); ++k) {
-    const Operand& operand = nest.operands[k];
-    const Route& route = routes[k];
-    const char* access = operand.is_position ? "position" : route.step ? "stepped" : "strided";
-    text += fmt::format("      {{{}, Access::{}, {}, {}, {}, Streaming::{}, {}, {}}},\n", operand.bytes(),
-                        access, route.step.value_or(0), operand.written,
-                        nest.is_large(static_cast<int>(k)) && !draft.is_staged(k),
-                        streaming_names.at(static_cast<int>(route.streaming)),
-                        draft.is_staged(k) ? 0 : route.prefetched_pages, route.fetches_ends);
-  }
-  return text;
-}
-
-std::string constants_text(const Draft& draft, const Routes& routes) {
-  if (draft.skeleton == "Columns") {
-    return fmt::format(
-        "  static constexpr bool in_strips = {};\n  static constexpr int rows_together = {};\n"
-        "  static constexpr int pack_scratch = {};\n  static constexpr int turns = {};\n",
-        draft.in_strips, draft.rows_together, draft.pack_scratch, draft.turns.extent);
-  }
-  std::string text;
-  for (std::size_t k = 0; k < draft.staging.size(); ++k) {
-    const Staging& how = draft.staging[k];
-    text += fmt::format("{{{}, {}, {}, {}, {}}}, ", how.place, how.few, how.side, how.groups,
-                        routes[k].prefetched_pages > 0);
-  }
-  if (!text.empty()) text = fmt::format("  static constexpr Staging staging[operands] = {{{}}};\n", text);
-  if (draft.skeleton == "Bands") {
-    text += fmt::format(
-        "  static constexpr int tile_rows = {};\n  static constexpr int widest_window = {};\n"
-        "  static constexpr bool rows_start_alike = {};\n",
-        draft.least_rows, draft.widest_window, draft.rows_start_alike);
-  }
-  const auto shifted = std::ranges::find(routes, Streaming::inner, &Route::streaming);
-  return text +
-         fmt::format("  static constexpr bool one_batch = {};\n  static constexpr int shifted_for = {};\n",
-                     draft.one_batch, shifted == routes.end() ? -1 : shifted - routes.begin());
-}
-
-// Whether rows are short, and have no pack that must follow the one that it overlaps.
-bool is_reversible(const Draft& draft, const Nest& nest) {
-  return draft.segments_divide_by(draft.lanes) &&
-         std::min(draft.run.extent, draft.run_share) * nest.operands[nest.primary].bytes() <=
-             most_reversed_bytes;
 }
 
 bool is_library_call(const ir::Node& node) {
@@ -218,8 +129,6 @@ std::int64_t even_share(std::int64_t extent, std::int64_t most, std::int64_t uni
 
 Kernel make_kernel(const Draft& draft, const Body& body, const Nest& nest, const Planning& planning) {
   const Routes routes = routes_of(draft, body, nest, planning);
-  const bool streams =
-      std::ranges::any_of(routes, [](const Route& route) { return route.streaming != Streaming::none; });
   const bool is_map = body.stage->reduced == 0;
   Axes all_axes{draft.run};
   all_axes.insert(all_axes.end(), draft.rows.begin(), draft.rows.end());
@@ -242,28 +151,14 @@ Kernel make_kernel(const Draft& draft, const Body& body, const Nest& nest, const
                                        std::min(draft.row_share, points_in(draft.rows)),
                                        std::min(draft.run_share, draft.run.extent))}}};
   if (draft.skeleton == "Bands") kernel.details.emplace_back("order", "bands");
-  if (streams) kernel.details.emplace_back("stores", "streaming");
+  if (draft.cursors > 1) kernel.details.emplace_back("cursors", std::to_string(draft.cursors));
+  if (any_streams(routes)) kernel.details.emplace_back("stores", "streaming");
   if (draft.parts > 1)
     kernel.details.emplace_back(draft.merges ? "merged parts" : "parts", std::to_string(draft.parts));
 
   const Geometry geometry = geometry_of(draft, nest, routes);
   write_arguments(kernel, body, nest.operands, geometry, max_argument_bytes);
-  const std::string loops = body.program().specialize == Specialize::exact
-                                ? fmt::format("static constexpr hk::Loops<hk::Config> loops = {{{}}}",
-                                              fmt::join(geometry.values(64), ", "))
-                                : "const auto& loops = launch->geometry";
-  const bool is_abreast = draft.skeleton == "Rows" && draft.turns.extent > 1;
-  kernel.definition = fmt::format(
-      kernel_pattern, fmt::arg("op", emit::pack_op_text(body, nest)),
-      fmt::arg("operands", operands_text(draft, nest, routes)), fmt::arg("lanes", draft.lanes),
-      fmt::arg("ragged", !draft.segments_divide_by(draft.lanes)), fmt::arg("row_rank", draft.rows.size()),
-      fmt::arg("item_rank", draft.items.size()), fmt::arg("column_rank", draft.columns.size()),
-      fmt::arg("split", draft.parts > 1), fmt::arg("streams", streams),
-      fmt::arg("reversible", streams && is_reversible(draft, nest)),
-      fmt::arg("has_scratch", draft.scratch_bytes > 0), fmt::arg("constants", constants_text(draft, routes)),
-      fmt::arg("argument_bytes", kernel.arguments.size()), fmt::arg("name", kernel.name),
-      fmt::arg("runs", is_abreast ? fmt::format("hk::Abreast<hk::Op, {}>", draft.turns.extent) : "hk::Op"),
-      fmt::arg("loops", loops), fmt::arg("skeleton", draft.skeleton));
+  kernel.definition = source_of(kernel, {draft, body, nest, routes, geometry}, planning);
   return kernel;
 }
 

@@ -45,6 +45,7 @@ struct Draft {
   std::int64_t parts = 1;  // Of a split reduction.
   bool merges = false;
   bool one_batch = false;  // A sweep of rows is too short to settle on its way.
+  int cursors = 1;         // That move by turns through equal shares of a task's run, or of a strip's rows.
   bool in_strips = false;
   int rows_together = 1;          // That a pack of a strip adds up in registers.
   std::int64_t pack_scratch = 0;  // Bytes for each pack of a strip.
@@ -52,8 +53,9 @@ struct Draft {
   std::vector<Staging> staging = {};  // Tiles and bands only.
   std::int64_t tiles_ahead = 1;
 
-  // Bands only. Their tiles have `least_rows` rows.
-  Axes columns = {};  // The axes that make up the run. Its strides are the first's.
+  // Bands only.
+  std::int64_t tile_rows = 0;  // A multiple of `least_rows`.
+  Axes columns = {};           // The axes that make up the run. Its strides are the first's.
   std::int64_t widest_window = 0;
   bool rows_start_alike = false;  // At the same place in a line of the output.
 

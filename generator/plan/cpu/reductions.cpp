@@ -33,6 +33,10 @@ constexpr int run_bytes_a_pack = 512;
 constexpr int parts_in_l1 = 8;
 // A part of a column must outweigh saving and merging its totals.
 constexpr int fewest_part_rows = 64;
+// Four stretches of memory at a time measured a fifth faster than one, and eight no faster.
+constexpr int usual_cursors = 4;
+// Each cursor starts without prefetches.
+constexpr int least_cursor_bytes = 16 * kib;
 
 std::int64_t spacing(const Axis& axis, const Nest& nest) {
   const std::int64_t stride = std::abs(axis.strides[nest.primary]);
@@ -165,6 +169,21 @@ void split_columns(Draft& draft, const Nest& nest, std::int64_t task, std::int64
   draft.strategy = "split_columns";
 }
 
+// Stores and the search for a first position both need the elements in order.
+int cursors_for(const Draft& draft, const Body& body, const Nest& nest, const Planning& planning) {
+  if (body.sweeps() > 1 || !body.steps[1].writes.empty() || body.position_operand >= 0) return 1;
+  std::int64_t points = std::min(draft.run_share, draft.run.extent);
+  if (draft.skeleton == "Columns") {
+    if (!draft.in_strips || draft.rows.size() > 1 || draft.rows_together > 1) return 1;
+    points *= draft.row_share;
+  }
+  const Operand& primary = nest.operands[nest.primary];
+  const bool pays =
+      primary.footprint >= least_uncached_bytes &&
+      points * draft.turns.extent * primary.bytes() >= std::int64_t{usual_cursors} * least_cursor_bytes;
+  return static_cast<int>(planning.power_knob("cursors", pays ? usual_cursors : 1, 1, 8));
+}
+
 // The second launch of the same kernel, with tasks of its own.
 Draft merging(Draft draft, std::int64_t task) {
   draft.merges = true;
@@ -239,6 +258,7 @@ std::vector<Kernel> plan_reduction(const Stage& stage, Planning& planning) {
       points_in(draft.items) * (columns ? round_up(draft.run.extent, draft.lanes) : draft.turns.extent);
   const std::int64_t part_bytes = totals * total_packs(body) * widest_value(body, true);
   if (draft.in_strips && body.sweeps() == 1) split_columns(draft, nest, task, part_bytes);
+  draft.cursors = cursors_for(draft, body, nest, planning);
   if (draft.parts == 1) return {make_kernel(draft, body, nest, planning)};
 
   nest.operands.push_back({.buffer = workspace_buffer,

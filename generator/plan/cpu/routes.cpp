@@ -15,6 +15,7 @@ constexpr int usual_prefetch_bytes = 4 * kib;
 // Below this, the next op may well find the output in the last-level cache.
 constexpr std::int64_t least_streamed_bytes = 32 * mib;
 constexpr int page_bytes = 4 * kib;
+// For all the large operands together.
 constexpr int usual_prefetched_pages = 8;
 constexpr int least_unbroken_bytes = 512 * kib;
 // Gaps up to this share of a stretch are worth prefetching with it.
@@ -92,6 +93,13 @@ std::int64_t unbroken_elements(const Draft& draft, int k) {
   return dense_elements(draft, k, most_prefetched_gaps);
 }
 
+// Three operands keep the memory busy as they are. With 8 pages each, they measured a quarter slower.
+int pages_for_each_operand(const Nest& nest) {
+  int large = 0;
+  for (int k = 0; k < std::ssize(nest.operands); ++k) large += nest.is_large(k) ? 1 : 0;
+  return large > 2 ? 1 : usual_prefetched_pages / std::max(1, large);
+}
+
 // Prefetching several pages at a time pays in a long stretch, unless short runs keep the core busy anyway.
 bool gains_from_pages(const Draft& draft, const Operand& operand, int k) {
   if (draft.turns.extent > 1 && draft.run.strides[k] == draft.turns.extent) {
@@ -157,7 +165,7 @@ Streaming streaming_of(const Draft& draft, const Body& body, const Nest& nest, i
 Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const Planning& planning) {
   const std::int64_t lead = planning.knob("prefetch_bytes", usual_prefetch_bytes, 0, mib);
   const bool streams = planning.switch_on("stream", nest.bytes_moved() >= least_streamed_bytes);
-  const std::int64_t pages = planning.power_knob("prefetch_pages", usual_prefetched_pages, 1, 16);
+  const std::int64_t pages = planning.power_knob("prefetch_pages", pages_for_each_operand(nest), 1, 16);
   Routes routes(nest.operands.size());
   for (int k = 0; k < std::ssize(routes); ++k) {
     const Operand& operand = nest.operands[k];
@@ -177,15 +185,19 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
     const bool has_ends = route.step == 1 && route.streaming == Streaming::none && !draft.is_staged(k);
     if (!draft.staging.empty()) {
       route.fetches_ends = has_ends;  // Tiles work out their own distances.
-    } else if (gains_from_pages(draft, operand, k) && pages > 1) {
+    } else if (draft.cursors == 1 && gains_from_pages(draft, operand, k) && pages > 1) {
       route.prefetched_pages = static_cast<int>(pages);
       route.ahead = pages * page_bytes + lead / 4;
     } else {
-      route.ahead = prefetch_distance(draft, k, operand.bytes(), lead);
+      route.ahead = prefetch_distance(draft, k, operand.bytes(), divide_up(lead, draft.cursors));
       route.fetches_ends = has_ends && unbroken_elements(draft, k) <= draft.run.extent;
     }
   }
   return routes;
+}
+
+bool any_streams(const Routes& routes) {
+  return std::ranges::any_of(routes, [](const Route& route) { return route.streaming != Streaming::none; });
 }
 
 }  // namespace hipkiln::plan::cpu

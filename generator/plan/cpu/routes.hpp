@@ -23,4 +23,6 @@ using Routes = std::vector<Route>;
 
 Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const Planning& planning);
 
+bool any_streams(const Routes& routes);
+
 }  // namespace hipkiln::plan::cpu

@@ -47,7 +47,7 @@ endforeach()
 set(llvm_includes ${HIPKILN_CLANG_INCLUDE} ${HIPKILN_LLD_INCLUDE} ${HIPKILN_LLVM_INCLUDE})
 if(HIPKILN_WITH_CLANG AND NOT "${llvm_libraries};${llvm_includes}" MATCHES NOTFOUND)
   hipkiln_add_worker(clang ${llvm_libraries} -fno-sanitize=all)
-  target_sources(hipkiln_clang_worker PRIVATE passes.cpp)
+  target_sources(hipkiln_clang_worker PRIVATE front_end.cpp open_unit.cpp passes.cpp)
   target_include_directories(hipkiln_clang_worker SYSTEM PRIVATE ${llvm_includes})
   # The time goes in the libraries, so optimising these few calls would only slow the build.
   target_compile_options(hipkiln_clang_worker PRIVATE -O0 -g0)

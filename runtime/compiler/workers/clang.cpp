@@ -1,10 +1,5 @@
 // The worker that compiles and links shared objects for this machine, with Clang's and LLD's libraries.
 #include <clang/CodeGen/CodeGenAction.h>
-#include <clang/Frontend/CompilerInstance.h>
-#include <clang/Frontend/PrecompiledPreamble.h>
-#include <clang/Frontend/TextDiagnosticPrinter.h>
-#include <clang/Frontend/Utils.h>
-#include <clang/Lex/PreprocessorOptions.h>
 #include <dlfcn.h>
 #include <link.h>
 #include <lld/Common/Driver.h>
@@ -17,6 +12,8 @@
 #include <optional>
 #include <stdexcept>
 
+#include "runtime/compiler/workers/front_end.hpp"
+#include "runtime/compiler/workers/open_unit.hpp"
 #include "runtime/compiler/workers/passes.hpp"
 #include "runtime/compiler/workers/serve.hpp"
 
@@ -25,7 +22,6 @@ LLD_HAS_DRIVER(elf)
 namespace hipkiln::compiler {
 namespace {
 
-constexpr const char* source_name = "kernel.cpp";
 constexpr std::string_view passes_option = "--passes=";
 
 std::vector<const char*> joined(std::vector<const char*> arguments, const std::vector<std::string>& more) {
@@ -43,73 +39,26 @@ std::optional<std::string> take_passes(std::vector<std::string>& options) {
   return passes;
 }
 
-// What comes before `#pragma hdrstop`, parsed once for all the jobs that start with it. Null if there is no
-// such line, or on an error.
-const clang::PrecompiledPreamble* preamble_of(const CompileJob& job,
-                                              const clang::CompilerInvocation& invocation,
-                                              const clang::CreateInvocationOptions& driver) {
-  static std::optional<clang::PrecompiledPreamble> preamble;
-  static std::vector<std::string> options;
-  const std::size_t end = job.source.find("\n#pragma hdrstop\n");
-  if (end == std::string::npos) return nullptr;
-  const llvm::StringRef text(job.source.data(), end + 1);
-  if (!preamble || preamble->getContents() != text || options != job.options) {
-    clang::PreambleCallbacks none;
-    auto built = clang::PrecompiledPreamble::Build(
-        invocation, llvm::MemoryBuffer::getMemBuffer(job.source, source_name).get(),
-        {static_cast<unsigned>(text.size()), /*PreambleEndsAtStartOfLine=*/true}, *driver.Diags, driver.VFS,
-        std::make_shared<clang::PCHContainerOperations>(), /*StoreInMemory=*/true, "", none);
-    if (!built || driver.Diags->hasErrorOccurred()) return nullptr;
-    preamble = std::move(*built);
-    options = job.options;
-  }
-  return &*preamble;
-}
-
 void compile(CompileJob job, const std::string& object) {
   const std::optional<std::string> passes = take_passes(job.options);
-  std::string log;
-  llvm::raw_string_ostream log_stream(log);
-  const auto diagnostic_options = llvm::makeIntrusiveRefCnt<clang::DiagnosticOptions>();
-  diagnostic_options->ShowCarets = true;
-  clang::TextDiagnosticPrinter printer(log_stream, diagnostic_options.get());
-
-  clang::CreateInvocationOptions driver;
-  driver.Diags = clang::CompilerInstance::createDiagnostics(diagnostic_options.get(), &printer, false);
-  // With an empty file system, the driver neither searches for a GCC nor reads a configuration file.
-  driver.VFS = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
-  std::shared_ptr<clang::CompilerInvocation> invocation =
-      clang::createInvocation(joined({"clang++", source_name}, job.options), driver);
-  if (!invocation || driver.Diags->hasErrorOccurred()) throw std::runtime_error(log);
-
-  invocation->getFrontendOpts().OutputFile = object;
-  invocation->getCodeGenOpts().DisableLLVMPasses = passes.has_value();
-  // The driver assumes a process that ends after one file.
-  invocation->getFrontendOpts().DisableFree = false;
-  invocation->getCodeGenOpts().DisableFree = false;
-
-  const clang::PrecompiledPreamble* preamble = preamble_of(job, *invocation, driver);
-  if (driver.Diags->hasErrorOccurred()) throw std::runtime_error(log);
-  llvm::MemoryBuffer* source = llvm::MemoryBuffer::getMemBuffer(job.source, source_name).release();
-  if (preamble != nullptr) {
-    preamble->AddImplicitPreamble(*invocation, driver.VFS, source);
-  } else {
-    invocation->getPreprocessorOpts().addRemappedFile(source_name, source);
+  if (passes) {
+    if (const auto module = module_from_open_unit(job.source, job.options)) {
+      write_object(*module, *passes, object);
+      return;
+    }
   }
-
+  Log log;
   llvm::LLVMContext context;
-  clang::CompilerInstance compiler;
-  compiler.setInvocation(std::move(invocation));
-  compiler.createDiagnostics(&printer, false);
-  compiler.createFileManager(driver.VFS);
-  compiler.setVerboseOutputStream(log_stream);
+  const std::unique_ptr<clang::CompilerInstance> compiler = make_front_end(job.options, job.source, log);
+  compiler->getFrontendOpts().OutputFile = object;
+  compiler->getCodeGenOpts().DisableLLVMPasses = passes.has_value();
   if (passes) {
     clang::EmitLLVMOnlyAction action(&context);
-    if (!compiler.ExecuteAction(action)) throw std::runtime_error(log);
+    if (!compiler->ExecuteAction(action)) throw std::runtime_error(log.text());
     write_object(*action.takeModule(), *passes, object);
   } else {
     clang::EmitObjAction action(&context);
-    if (!compiler.ExecuteAction(action)) throw std::runtime_error(log);
+    if (!compiler->ExecuteAction(action)) throw std::runtime_error(log.text());
   }
 }
 

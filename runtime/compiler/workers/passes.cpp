@@ -60,10 +60,23 @@ void inline_into(llvm::Function& entry) {
   }
 }
 
+// The names of a module and its constants tell how many jobs came before, and the same job should always give
+// the same bytes.
+void forget_names(llvm::Module& module) {
+  module.setSourceFileName("kernel");
+  for (llvm::GlobalVariable& variable : module.globals()) {
+    if (!variable.isDiscardableIfUnused()) continue;
+    variable.setLinkage(llvm::GlobalValue::PrivateLinkage);
+    variable.setComdat(nullptr);
+    variable.setName("");
+  }
+}
+
 }  // namespace
 
 void write_object(llvm::Module& module, const std::string& passes, const std::string& path) {
   llvm::TargetMachine& machine = machine_for(module.getTargetTriple());
+  forget_names(module);
   // Leaves less to copy.
   run_passes(module, machine, "function(sroa)");
   for (llvm::Function& function : module) {
