@@ -127,6 +127,14 @@ struct Columns : Task<Op, Config> {
     });
   }
 
+  // Where a part of a split reduction keeps the totals of the strip.
+  template <int s>
+  HK_FN u8* saved(const Strip& strip, i64 part) const {
+    const i64 row_packs = (this->loops.run.length + n - 1) / n;
+    const i64 row = strip.item_index * this->loops.parts + part;
+    return this->template saved_totals<Totals<s>>(row * row_packs + strip.first / n);
+  }
+
   // Runs sweep s and the steps after it.
   template <int s>
   HK_FN void run_from(const Strip& strip) const {
@@ -136,28 +144,23 @@ struct Columns : Task<Op, Config> {
       static_assert(sizeof(Kept) + sizeof own <= Config::pack_scratch, "the planner's room");
       totals = reinterpret_cast<Totals<s>*>(this->scratch);
     }
-    if constexpr (Config::split) {
-      const i64 row_packs = (this->loops.run.length + n - 1) / n;
-      const auto saved = [&](i64 part, i64 p) HK_INLINED {
-        const i64 row = strip.item_index * this->loops.parts + part;
-        return this->template saved_totals<Totals<s>>(row * row_packs + strip.first / n + p);
-      };
-      if (!this->loops.merges) {
-        sweep<s>(strip, totals);
-        __builtin_memcpy(saved(this->row_group, 0), totals, strip.packs * sizeof own);
-        return;
-      }
-      __builtin_memcpy(totals, saved(0, 0), strip.packs * sizeof own);
+    if constexpr (Config::merges) {
+      __builtin_memcpy(totals, saved<s>(strip, 0), strip.packs * sizeof own);
       HK_NO_UNROLL
       for (i64 part = 1; part < this->loops.parts; ++part) {
+        const u8* const others = saved<s>(strip, part);
         HK_NO_UNROLL
-        for (i64 p = 0; p < strip.packs; ++p) totals[p].merge(read<Totals<s>>(saved(part, p)));
+        for (i64 p = 0; p < strip.packs; ++p) totals[p].merge(read<Totals<s>>(others + p * sizeof own));
       }
     } else {
       sweep<s>(strip, totals);
     }
-    run_kept_step<s + 1>(strip, totals);
-    if constexpr (s + 2 < Op::steps) run_from<s + 2>(strip);
+    if constexpr (Config::split && !Config::merges) {
+      __builtin_memcpy(saved<s>(strip, this->row_group), totals, strip.packs * sizeof own);
+    } else {
+      run_kept_step<s + 1>(strip, totals);
+      if constexpr (s + 2 < Op::steps) run_from<s + 2>(strip);
+    }
   }
 
   HK_FN void run_strip(const Strip& strip) const {

@@ -110,10 +110,9 @@ struct Loops {
   Walk<operands, item_rank> items;      // The other kept ones.
   Walk<operands, column_rank> columns;  // The axes that make up the run of a band.
   i64 ahead[operands];                  // How far each is prefetched.
+  i64 last_ahead[operands];             // The same in the last sweep.
   i64 tiles_ahead;
-  // A split reduction is launched twice: for the totals of each part, and then to merge them.
-  i64 parts;
-  i64 merges;
+  i64 parts;  // Of a split reduction. One kernel saves the totals of each, and another merges them.
 
   HK_FN Share share_of(i64 task) const {
     const i64 segment = run.count.take_digit(task);

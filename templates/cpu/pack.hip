@@ -56,6 +56,10 @@ struct Indices {
   static HK_FN auto shuffle(V a, V b, Source source) {
     return __builtin_shufflevector(a, b, source(i)...);
   }
+  template <int first, class V>
+  static HK_FN auto slice(V v) {
+    return __builtin_shufflevector(v, v, (first + i)...);
+  }
   template <class V>
   static constexpr V values = {LaneOf<V>(i)...};
 };
@@ -73,7 +77,7 @@ constexpr V lane_numbers = UpTo<lanes_in<V>>::template values<V>;
 
 template <int first, int n, class V>
 HK_FN auto slice(V v) {
-  return shuffle<n>(v, v, [](int i) { return first + i; });
+  return UpTo<n>::template slice<first>(v);
 }
 
 template <class V>

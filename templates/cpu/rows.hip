@@ -133,9 +133,10 @@ struct Rows : Task<Op, Config> {
       const Io<Config, n, Seed> first{this->lanes, this->loops.rows.locate(start, this->rows.first)};
       Step<s>::run(first, this->arguments, kept, totals);
     }
+    const i64* ahead = s + 2 == Op::steps ? this->loops.last_ahead : this->loops.ahead;
     int added = 0;
     this->loops.rows.for_each(start, this->rows, [&](const At& row) HK_INLINED {
-      run_row<s>(row, this->run.size(), this->loops.ahead, kept, totals, added);
+      run_row<s>(row, this->run.size(), ahead, kept, totals, added);
     });
     Config::one_batch ? settle_once(totals, added) : totals.settle(added);
     return totals.folded();
@@ -153,15 +154,16 @@ struct Rows : Task<Op, Config> {
     const NoTotals none;
     Step<0>::run(Io<Config, 1>{this->lanes, item}, this->arguments, kept, none);
     u8* const saved = this->template saved_totals<Totals>(index * this->loops.parts);
-    if (!this->loops.merges) {
+    if constexpr (Config::merges) {
+      Totals totals = read<Totals>(saved);
+      HK_NO_UNROLL
+      for (i64 part = 1; part < this->loops.parts; ++part)
+        totals.merge(read<Totals>(saved + part * sizeof(Totals)));
+      run_from<2>(item, kept, totals);
+    } else {
       const i64 part = this->row_group * this->loops.run.count.value + this->segment;
-      return write(saved + part * sizeof(Totals), sweep<1>(item, kept));
+      write(saved + part * sizeof(Totals), sweep<1>(item, kept));
     }
-    Totals totals = read<Totals>(saved);
-    HK_NO_UNROLL
-    for (i64 part = 1; part < this->loops.parts; ++part)
-      totals.merge(read<Totals>(saved + part * sizeof(Totals)));
-    run_from<2>(item, kept, totals);
   }
 
   HK_FN void work() const {

@@ -16,6 +16,10 @@ namespace {
 constexpr std::int64_t usual_task_bytes = std::int64_t{128} * kib;
 // A call of the maths library takes as long as moving this many bytes.
 constexpr int function_bytes = 12;
+// Four stretches of memory at a time measured a fifth faster than one, and eight no faster.
+constexpr int usual_cursors = 4;
+// Each cursor starts without prefetches.
+constexpr int least_cursor_bytes = 16 * kib;
 // The share of a run's lanes that its last, overlapping pack may repeat.
 constexpr double most_wasted_lanes = 0.1;
 
@@ -46,7 +50,8 @@ Geometry geometry_of(const Draft& draft, const Nest& nest, const Routes& routes)
   add_walk(draft.items, draft.item_share, divide_up(points_in(draft.items), draft.item_share));
   add_walk(draft.columns, draft.run_share, draft.segments());
   for (const Route& route : routes) geometry.add(route.ahead);
-  geometry.add({draft.tiles_ahead, draft.parts, draft.merges ? 1 : 0});
+  for (const Route& route : routes) geometry.add(route.last_ahead);
+  geometry.add({draft.tiles_ahead, draft.parts});
   return geometry;
 }
 
@@ -121,6 +126,19 @@ std::int64_t task_points(const Body& body, const Nest& nest, const Planning& pla
   }
   const std::int64_t bytes = planning.knob("task_bytes", usual_task_bytes, line_bytes, 1024 * mib);
   return std::max<std::int64_t>(1, bytes / std::max<std::int64_t>(1, point_bytes));
+}
+
+int cursors_over(std::int64_t points, const Nest& nest, const Planning& planning) {
+  const Operand& primary = nest.operands[nest.primary];
+  const bool pays = primary.footprint >= least_uncached_bytes &&
+                    points * primary.bytes() >= std::int64_t{usual_cursors} * least_cursor_bytes;
+  return static_cast<int>(planning.power_knob("cursors", pays ? usual_cursors : 1, 1, 8));
+}
+
+bool is_also_read(const Operand& output, const Nest& nest) {
+  return std::ranges::any_of(nest.operands, [&](const Operand& other) {
+    return !other.written && !other.is_position && other.buffer == output.buffer;
+  });
 }
 
 std::int64_t even_share(std::int64_t extent, std::int64_t most, std::int64_t unit) {

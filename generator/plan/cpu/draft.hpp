@@ -12,6 +12,9 @@
 namespace hipkiln::plan::cpu {
 
 constexpr int line_bytes = 64;
+constexpr std::int64_t least_uncached_bytes = 8 * mib;
+// Tasks to aim for where long ones are faster, so that many cores end at nearly the same time.
+constexpr std::int64_t wanted_tasks = 256;
 
 // How an operand passes through the scratch: Staging of templates/cpu/tiles.hip.
 struct Staging {
@@ -79,6 +82,11 @@ int lanes_along(const Axis& run, const Nest& nest, int widest, const Planning& p
 
 // How many points make a task that is worth handing to another thread.
 std::int64_t task_points(const Body& body, const Nest& nest, const Planning& planning);
+
+// How many cursors should share a stretch of this many points.
+int cursors_over(std::int64_t points, const Nest& nest, const Planning& planning);
+
+bool is_also_read(const Operand& output, const Nest& nest);
 
 // Equal shares of `extent`, multiples of `unit` and of about `most` or less.
 std::int64_t even_share(std::int64_t extent, std::int64_t most, std::int64_t unit = 1);

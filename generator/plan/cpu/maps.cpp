@@ -105,7 +105,11 @@ Draft draft_plain(const Body& body, const Nest& nest, const Planning& planning) 
               .items = real_axes(nest.kept)};
   draft.lanes = lanes_along(draft.run, nest, widest_value(body, false), planning);
   const int bytes = nest.operands[nest.primary].bytes();
-  const std::int64_t task = task_points(body, nest, planning);
+  std::int64_t task = task_points(body, nest, planning);
+  // Such an output is not streamed, so its order is free.
+  const bool accumulates =
+      body.steps[1].writes.size() == 1 && is_also_read(nest.operands[nest.primary], nest);
+  if (accumulates) task = std::max(task, draft.run.extent * points_in(draft.items) / wanted_tasks);
   const bool reuses =
       draft.run.extent * bytes >= long_stretch_bytes && order_for_reuse(draft.items, nest, draft.run);
   order_for_locality(draft.items, nest, draft.run.extent * bytes);
@@ -113,6 +117,7 @@ Draft draft_plain(const Body& body, const Nest& nest, const Planning& planning) 
   draft.item_share = even_share(points_in(draft.items), task / std::min(draft.run_share, draft.run.extent));
   if (reuses)
     draft.item_share = std::max(draft.item_share, std::min<std::int64_t>(draft.items.front().extent, 16));
+  if (accumulates) draft.cursors = cursors_over(std::min(draft.run_share, draft.run.extent), nest, planning);
   return draft;
 }
 

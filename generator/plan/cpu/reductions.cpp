@@ -7,8 +7,6 @@
 namespace hipkiln::plan::cpu {
 namespace {
 
-// Tasks to aim for when splitting, so that many cores end at nearly the same time.
-constexpr std::int64_t wanted_tasks = 256;
 // With fewer tasks than this, idle cores cost more than reading the input again.
 constexpr std::int64_t fewest_chained_tasks = 32;
 // What the later sweeps of a strip can hope to find in L2.
@@ -26,17 +24,12 @@ constexpr int most_turns = 8;
 constexpr int batch_length = 32;  // As in templates/cpu/accumulators.hip.
 // From memory, runs shorter than this are slower to read far apart than in order.
 constexpr int long_run_bytes = 64 * kib;
-constexpr std::int64_t least_uncached_bytes = 8 * mib;
 // Reading this much in order gains what folding and merging one more pack of totals costs.
 constexpr int run_bytes_a_pack = 512;
 // This fraction of a task fits in L1 beside what is prefetched.
 constexpr int parts_in_l1 = 8;
 // A part of a column must outweigh saving and merging its totals.
 constexpr int fewest_part_rows = 64;
-// Four stretches of memory at a time measured a fifth faster than one, and eight no faster.
-constexpr int usual_cursors = 4;
-// Each cursor starts without prefetches.
-constexpr int least_cursor_bytes = 16 * kib;
 
 std::int64_t spacing(const Axis& axis, const Nest& nest) {
   const std::int64_t stride = std::abs(axis.strides[nest.primary]);
@@ -169,7 +162,7 @@ void split_columns(Draft& draft, const Nest& nest, std::int64_t task, std::int64
   draft.strategy = "split_columns";
 }
 
-// Stores and the search for a first position both need the elements in order.
+// Streamed stores and the search for a first position both need the elements in order.
 int cursors_for(const Draft& draft, const Body& body, const Nest& nest, const Planning& planning) {
   if (body.sweeps() > 1 || !body.steps[1].writes.empty() || body.position_operand >= 0) return 1;
   std::int64_t points = std::min(draft.run_share, draft.run.extent);
@@ -177,16 +170,13 @@ int cursors_for(const Draft& draft, const Body& body, const Nest& nest, const Pl
     if (!draft.in_strips || draft.rows.size() > 1 || draft.rows_together > 1) return 1;
     points *= draft.row_share;
   }
-  const Operand& primary = nest.operands[nest.primary];
-  const bool pays =
-      primary.footprint >= least_uncached_bytes &&
-      points * draft.turns.extent * primary.bytes() >= std::int64_t{usual_cursors} * least_cursor_bytes;
-  return static_cast<int>(planning.power_knob("cursors", pays ? usual_cursors : 1, 1, 8));
+  return cursors_over(points * draft.turns.extent, nest, planning);
 }
 
-// The second launch of the same kernel, with tasks of its own.
+// The kernel that merges the parts. It compiles beside the one that saves them.
 Draft merging(Draft draft, std::int64_t task) {
   draft.merges = true;
+  draft.cursors = 1;
   draft.row_share = points_in(draft.rows);
   const std::int64_t results = std::max<std::int64_t>(1, task / draft.parts / 4);
   draft.run_share =

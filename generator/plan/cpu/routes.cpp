@@ -93,11 +93,12 @@ std::int64_t unbroken_elements(const Draft& draft, int k) {
   return dense_elements(draft, k, most_prefetched_gaps);
 }
 
-// Three operands keep the memory busy as they are. With 8 pages each, they measured a quarter slower.
-int pages_for_each_operand(const Nest& nest) {
+// Three operands in one sweep keep the memory busy as they are. With 8 pages each, they measured a quarter
+// slower.
+int pages_for_each_operand(const Body& body, const Nest& nest) {
   int large = 0;
   for (int k = 0; k < std::ssize(nest.operands); ++k) large += nest.is_large(k) ? 1 : 0;
-  return large > 2 ? 1 : usual_prefetched_pages / std::max(1, large);
+  return large > 2 && body.sweeps() == 1 ? 1 : usual_prefetched_pages / std::max(1, large);
 }
 
 // Prefetching several pages at a time pays in a long stretch, unless short runs keep the core busy anyway.
@@ -108,6 +109,14 @@ bool gains_from_pages(const Draft& draft, const Operand& operand, int k) {
   }
   return !operand.written && draft.run.strides[k] == 1 && draft.run.extent >= 4 * std::int64_t{draft.lanes} &&
          unbroken_elements(draft, k) * operand.bytes() >= least_unbroken_bytes;
+}
+
+// The last of several sweeps finds its input in the cache. It fetches the next item's instead, so that
+// reading and writing overlap.
+bool fetches_next_item(const Draft& draft, const Operand& operand, int k, std::int64_t lead) {
+  if (draft.skeleton != "Rows" || operand.written || operand.sweeps < 2 || draft.items.empty()) return false;
+  return draft.items.front().strides[k] != 0 &&
+         draft.run.extent * points_in(draft.rows) * operand.bytes() > lead;
 }
 
 // Whether every pack of operand k starts on a multiple of `stream_alignment`.
@@ -134,12 +143,9 @@ bool can_shift_packs(const Draft& draft, const Body& body, const Operand& operan
 // Streaming stores pay only where they fill whole lines, one after another.
 Streaming streaming_of(const Draft& draft, const Body& body, const Nest& nest, int k) {
   const Operand& operand = nest.operands[k];
-  const auto reads_it = [&](const Operand& other) {
-    return !other.written && !other.is_position && other.buffer == operand.buffer;
-  };
   const int pack_bytes = draft.lanes * operand.bytes();
   if (draft.run.strides[k] != 1 || body.has_conditional_write() || pack_bytes % stream_alignment != 0 ||
-      std::ranges::any_of(nest.operands, reads_it)) {
+      is_also_read(operand, nest)) {
     return Streaming::none;
   }
   if (draft.skeleton == "Bands")
@@ -165,7 +171,7 @@ Streaming streaming_of(const Draft& draft, const Body& body, const Nest& nest, i
 Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const Planning& planning) {
   const std::int64_t lead = planning.knob("prefetch_bytes", usual_prefetch_bytes, 0, mib);
   const bool streams = planning.switch_on("stream", nest.bytes_moved() >= least_streamed_bytes);
-  const std::int64_t pages = planning.power_knob("prefetch_pages", pages_for_each_operand(nest), 1, 16);
+  const std::int64_t pages = planning.power_knob("prefetch_pages", pages_for_each_operand(body, nest), 1, 16);
   Routes routes(nest.operands.size());
   for (int k = 0; k < std::ssize(routes); ++k) {
     const Operand& operand = nest.operands[k];
@@ -174,12 +180,12 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
     // The results of a reduction over a few rows are a good part of its traffic.
     const bool is_large_result = draft.skeleton == "Columns" && !draft.in_strips && operand.written &&
                                  operand.sweeps == 0 && operand.footprint >= least_streamed_bytes / 4;
-    if (!nest.is_large(k) && !is_large_result) continue;
+    if (draft.merges || (!nest.is_large(k) && !is_large_result)) continue;
     if (operand.written && streams && !draft.is_staged(k))
       route.streaming = streaming_of(draft, body, nest, k);
     if (route.streaming == Streaming::stretch || lead == 0 || operand.footprint < least_prefetched_bytes)
       continue;
-    if (route.step.value_or(0) == 0) continue;
+    if (route.step.value_or(0) == 0 || (operand.written && is_also_read(operand, nest))) continue;
     route.prefetched_pages = 1;
     // A line that is prefetched and then streamed is slow.
     const bool has_ends = route.step == 1 && route.streaming == Streaming::none && !draft.is_staged(k);
@@ -192,6 +198,8 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
       route.ahead = prefetch_distance(draft, k, operand.bytes(), divide_up(lead, draft.cursors));
       route.fetches_ends = has_ends && unbroken_elements(draft, k) <= draft.run.extent;
     }
+    const bool overlaps = fetches_next_item(draft, operand, k, lead) && planning.switch_on("overlap", true);
+    route.last_ahead = overlaps ? draft.items.front().strides[k] * operand.bytes() : route.ahead;
   }
   return routes;
 }

@@ -17,7 +17,8 @@ struct Route {
 
   int prefetched_pages = 0;  // How many at a time; 0 for no prefetches.
   bool fetches_ends = false;
-  std::int64_t ahead = 0;  // How far it prefetches, in bytes.
+  std::int64_t ahead = 0;       // How far it prefetches, in bytes.
+  std::int64_t last_ahead = 0;  // The same in the last sweep of a row.
 };
 using Routes = std::vector<Route>;
 

@@ -31,6 +31,7 @@ struct Config {{
   static constexpr bool ragged = {ragged};
   static constexpr int cursors = {cursors};
   static constexpr bool split = {split};
+  static constexpr bool merges = {merges};
   static constexpr bool streams = {streams};
   static constexpr bool reversible = {reversible};
   static constexpr bool has_scratch = {has_scratch};
@@ -153,7 +154,7 @@ std::string source_of(const Kernel& kernel, const Parts& parts, const Planning& 
       fmt::arg("operands", operands_text(draft, nest, routes)), fmt::arg("lanes", draft.lanes),
       fmt::arg("ragged", !draft.segments_divide_by(draft.lanes)), fmt::arg("row_rank", draft.rows.size()),
       fmt::arg("item_rank", draft.items.size()), fmt::arg("column_rank", draft.columns.size()),
-      fmt::arg("split", draft.parts > 1), fmt::arg("streams", streams),
+      fmt::arg("split", draft.parts > 1), fmt::arg("merges", draft.merges), fmt::arg("streams", streams),
       fmt::arg("reversible", streams && is_reversible(draft, nest)),
       fmt::arg("has_scratch", draft.scratch_bytes > 0), fmt::arg("constants", constants_text(draft, routes)),
       fmt::arg("argument_bytes", kernel.arguments.size()), fmt::arg("name", kernel.name),

@@ -23,6 +23,7 @@ std::vector<Tuning> alternatives(const Schedule& /*schedule*/) {
           {{"prefetch_bytes", 16 * kib}},
           {{"prefetch_pages", 1}},
           {{"cursors", 1}},
+          {{"overlap", 0}},
           {{"double_packs", 0}},
           {{"double_packs", 1}},
           {{"tile_bytes", 128}},
