@@ -81,13 +81,17 @@ struct Columns : Task<Op, Config> {
         sweep_rows<s>(strip, rows.locate(strip.item, row), count, share, totals);
         turn += count;
       }
-    } else if constexpr (Config::in_strips && (Config::rows_together == 1 || is_same<Totals<s>, NoTotals>)) {
-      rows.for_each(strip.item, span,
-                    [&](const At& row) HK_INLINED { sweep_rows<s>(strip, row, 1, 0, totals); });
+    } else if constexpr (Config::rows_together == 1 || is_same<Totals<s>, NoTotals>) {
+      rows.for_each(strip.item, span, [&](const At& row) HK_INLINED {
+        for_packs(strip, row, [&](i64 p, Io<Config, n, Counted> io) HK_INLINED {
+          io.ahead = this->loops.ahead;
+          Step<s>::run(io, this->arguments, strip.kept[p], totals[p]);
+        });
+      });
     } else {
-      rows.for_stretches(strip.item, span, Config::in_strips ? Config::rows_together : span.size(),
-                         [&](const At& row, i64 count)
-                             HK_INLINED { sweep_rows<s>(strip, row, count, 1, totals); });
+      rows.for_stretches(strip.item, span, Config::rows_together, [&](const At& row, i64 count) HK_INLINED {
+        sweep_rows<s>(strip, row, count, 1, totals);
+      });
     }
   }
 

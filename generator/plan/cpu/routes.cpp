@@ -20,6 +20,8 @@ constexpr int usual_prefetched_pages = 8;
 constexpr int least_unbroken_bytes = 512 * kib;
 // Gaps up to this share of a stretch are worth prefetching with it.
 constexpr double most_prefetched_gaps = 1.0 / 16;
+// Two items must fit in a core's share of the last-level cache.
+constexpr std::int64_t most_overlapped_bytes = 4 * mib;
 constexpr int stream_alignment = 16;
 // The lines at the ends of a stretch may be streamed in part, which is slow.
 constexpr int least_stretch_bytes = kib;
@@ -113,10 +115,12 @@ bool gains_from_pages(const Draft& draft, const Operand& operand, int k) {
 
 // The last of several sweeps finds its input in the cache. It fetches the next item's instead, so that
 // reading and writing overlap.
-bool fetches_next_item(const Draft& draft, const Operand& operand, int k, std::int64_t lead) {
+bool fetches_next_item(const Draft& draft, const Nest& nest, int k, std::int64_t lead) {
+  const Operand& operand = nest.operands[k];
   if (draft.skeleton != "Rows" || operand.written || operand.sweeps < 2 || draft.items.empty()) return false;
-  return draft.items.front().strides[k] != 0 &&
-         draft.run.extent * points_in(draft.rows) * operand.bytes() > lead;
+  const std::int64_t points = draft.run.extent * points_in(draft.rows);
+  return draft.items.front().strides[k] != 0 && points * operand.bytes() > lead &&
+         points * nest.large_input_bytes() <= most_overlapped_bytes;
 }
 
 // Whether every pack of operand k starts on a multiple of `stream_alignment`.
@@ -198,7 +202,7 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
       route.ahead = prefetch_distance(draft, k, operand.bytes(), divide_up(lead, draft.cursors));
       route.fetches_ends = has_ends && unbroken_elements(draft, k) <= draft.run.extent;
     }
-    const bool overlaps = fetches_next_item(draft, operand, k, lead) && planning.switch_on("overlap", true);
+    const bool overlaps = fetches_next_item(draft, nest, k, lead) && planning.switch_on("overlap", true);
     route.last_ahead = overlaps ? draft.items.front().strides[k] * operand.bytes() : route.ahead;
   }
   return routes;
