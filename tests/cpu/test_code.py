@@ -39,11 +39,17 @@ def assembly(source, machine):
     return subprocess.run(command, input=source, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def test_every_strategy_builds_for_arm():
+@pytest.mark.parametrize(
+    ("machine", "vector"), [(ARM, r"\bq\d+\b|\bv\d+\.(16b|8h|4s|2d)\b"), (AVX512, r"%[yz]mm")]
+)
+def test_every_strategy_builds_for_other_machines(machine, vector):
     kernels = sources("/", "--tuning", "stream=1")
     assert len(kernels) >= STRATEGIES.read_text().count('"name"')
     for source in kernels:
-        assert re.search(r"\bq\d+\b|\bv\d+\.(16b|8h|4s|2d)\b", assembly(source, ARM))
+        code = assembly(source, machine)
+        # The parts of a split row have one total each.
+        merges_rows = "merges = true" in source and "run_tasks<Rows<" in source
+        assert re.search(vector, code) or merges_rows
 
 
 @pytest.mark.parametrize(("machine", "register"), [(AVX2, "ymm"), (AVX512, "zmm")])
