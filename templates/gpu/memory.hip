@@ -154,6 +154,13 @@ HK_FN void write_value(u8* address, const T& value) {
   *reinterpret_cast<Aligned<T>*>(address) = Aligned<T>{value};
 }
 
+// Otherwise hipRTC moves a load into the branch that uses it, where it starts only after the work before.
+HK_FN void keep_loads_above() {
+#ifdef __AMDGCN__
+  asm volatile("" ::: "memory");
+#endif
+}
+
 // One element of a tensor, for a gather.
 template <class T>
 HK_FN T fetch(const T* address) {

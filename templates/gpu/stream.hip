@@ -24,14 +24,9 @@ HK_FN void move_stretch(u8* global, u8* room, int bytes, int threads) {
   u8* image = image_of(global, room);
   const int head = smaller(-int(u64(global)) & 15, bytes);
   const int tail = head + ((bytes - head) & ~15);
-  constexpr int unroll = 4;
-  HK_NO_UNROLL
-  for (int first = head + 16 * thread_index(); first < tail; first += unroll * 16 * threads) {
-    HK_UNROLL
-    for (int u = 0; u < unroll; ++u) {
-      const int at = first + u * 16 * threads;
-      if (at < tail) move_bytes<16, outwards>(global + at, image + at);
-    }
+#pragma unroll 4
+  for (int at = head + 16 * thread_index(); at < tail; at += 16 * threads) {
+    move_bytes<16, outwards>(global + at, image + at);
   }
   int at = thread_index() * element;
   if (at >= head) at += tail - head;

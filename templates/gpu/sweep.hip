@@ -145,6 +145,7 @@ struct Sweep {
     typename Step::template Inputs<width> in[count];
     HK_UNROLL
     for (int u = 0; u < count; ++u) Step::load(io[u], in[u]);
+    if constexpr (count > 1) keep_loads_above();
     typename Step::Totals batch[kept_n];
     HK_UNROLL
     for (int i = 0; i < kept_n; ++i) batch[i] = totals[i].fork();

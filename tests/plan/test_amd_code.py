@@ -100,6 +100,21 @@ def test_accesses_are_as_wide_as_planned_and_instructions_within_budget(compiled
     assert seen == {kernel["name"] for kernel in kernels}
 
 
+@pytest.mark.skipif(OBJDUMP is None, reason="llvm-objdump-19 is not installed")
+def test_no_branch_parts_the_loads_of_a_batch(compiled):
+    target, cache, _ = compiled
+    batches = 0
+    for name, instructions in disassemblies(target, cache):
+        if not re.search("rows|columns|broadcast_map", name):
+            continue
+        for loop in unrolled_loops(instructions):
+            loads = [at for at, op, _ in loop if op.startswith("global_load")]
+            if len(loads) > 1:
+                batches += 1
+                assert not [at for at, _, to in loop if to is not None and loads[0] < at < loads[-1]], name
+    assert batches >= 20
+
+
 @pytest.mark.skipif(OBJDUMP is None or not HIPRTC6, reason="it needs llvm-objdump-19 and hipRTC 6")
 @pytest.mark.parametrize("dtype", ["f32", "f64"])
 def test_no_comparison_is_with_a_zero_that_llvm_can_see(tmp_path, dtype):
