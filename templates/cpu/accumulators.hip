@@ -10,7 +10,10 @@ namespace hk {
 constexpr int batch_length = 32;
 
 // Which lanes of a pack count. With Seed none does: it shows the first pack beforehand, to those who ask.
-struct Seed {};
+// Moments are shown the last pack before that.
+struct Seed {
+  bool is_first_pack = true;
+};
 struct EveryLane {
   template <class V>
   HK_FN V only(V v, V) const {
@@ -183,7 +186,11 @@ struct Moments {
   Compensated<V> count;
   Compensated<V> squares;
 
-  HK_FN void add(V x, Seed) { centre = is_finite(x) ? x : V{}; }
+  // Half way between two values. Were it one outlier, nearly all of the first batch's squares would cancel.
+  HK_FN void add(V x, Seed seed) {
+    const V to = seed.is_first_pack ? centre + (x - centre) * T(0.5) : x;
+    centre = is_finite(to) ? to : centre;
+  }
   template <class Lanes>
   HK_FN void add(V x, Lanes lanes) {
     const V difference = lanes.only(x - centre, V{});
@@ -313,6 +320,13 @@ HK_FN void settle_once(Both<First, Rest>& both, int added) {
   settle_once(both.first, added);
   settle_once(both.rest, added);
 }
+
+template <class Totals>
+constexpr bool has_moments = false;
+template <class T, int n>
+constexpr bool has_moments<Moments<T, n>> = true;
+template <class First, class Rest>
+constexpr bool has_moments<Both<First, Rest>> = has_moments<First> || has_moments<Rest>;
 
 struct NoTotals : Plain {
   HK_FN NoTotals folded() const { return {}; }

@@ -100,8 +100,16 @@ struct Columns : Task<Op, Config> {
     constexpr bool reduces = !is_same<Totals<s>, NoTotals>;
     if constexpr (reduces) {
       const At top = this->loops.rows.locate(strip.item, this->rows.first);
+      if constexpr (has_moments<Totals<s>>) {
+        const At bottom = this->loops.rows.locate(strip.item, this->rows.end - 1);
+        for_packs(strip, bottom, [&](i64 p, const Io<Config, n, Counted>& io) HK_INLINED {
+          totals[p] = {};
+          Step<s>::run(Io<Config, n, Seed>{this->lanes, io.at, {false}}, this->arguments, strip.kept[p],
+                       totals[p]);
+        });
+      }
       for_packs(strip, top, [&](i64 p, const Io<Config, n, Counted>& io) HK_INLINED {
-        totals[p] = {};
+        if constexpr (!has_moments<Totals<s>>) totals[p] = {};
         if constexpr (Totals<s>::wants_seed) {
           Step<s>::run(Io<Config, n, Seed>{this->lanes, io.at}, this->arguments, strip.kept[p], totals[p]);
         }

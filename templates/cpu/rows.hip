@@ -104,7 +104,8 @@ struct Rows : Task<Op, Config> {
         totals.settle(added);
         added = 0;
       }
-      i64 count = in_batches ? smaller<i64>(left, batch_length) : left;
+      i64 count =
+          in_batches ? smaller<i64>(left, has_moments<Totals> ? batch_length - added : batch_length) : left;
       left -= count;
       added += reduces ? int(count) : 0;
       HK_NO_UNROLL
@@ -129,6 +130,12 @@ struct Rows : Task<Op, Config> {
   HK_FN auto sweep(const At& item, Kept& kept) const {
     typename Step<s>::template Totals<n> totals;
     const At start = item.moved(this->lanes.stride, this->run.first);
+    if constexpr (has_moments<decltype(totals)>) {
+      const At row = this->loops.rows.locate(start, this->rows.end - 1);
+      const Io<Config, n, Seed> last{
+          this->lanes, row.moved(this->lanes.stride, this->run.size() - n), {false}};
+      Step<s>::run(last, this->arguments, kept, totals);
+    }
     if constexpr (totals.wants_seed) {
       const Io<Config, n, Seed> first{this->lanes, this->loops.rows.locate(start, this->rows.first)};
       Step<s>::run(first, this->arguments, kept, totals);
