@@ -107,6 +107,7 @@ struct Tally {
       for (int i = 0; i < n; ++i) {
         Step::apply(launch.arguments, kept[0], totals[0], in, out, i, Turn{turn + i == 0, i == 0 ? n : 0});
       }
+      if (turn == 0) totals[0].recentre();  // The first value may be an outlier.
       if (row.exists) Step::store(io, out);
     }
     if constexpr (!is_same<typename Step::Totals, NoTotals>) geometry.team.merge(totals);

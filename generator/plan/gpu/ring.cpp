@@ -241,6 +241,7 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
   if (columns) {
     lay_out_columns(layout, nest, planning);
   } else {
+    layout.unroll = accurate_row_unroll(layout.unroll, layout.width, body);
     lay_out_rows(layout, planning);
   }
   layout.parts = planning.knob("parts", layout.parts, layout.fewest_parts(), layout.chip_blocks());

@@ -131,7 +131,10 @@ void chain(Shape& shape, const Body& body, const Nest& nest, const Planning& pla
     threads /= 2;
   }
   set_lanes(shape, held_kib > usual_held_kib ? threads : lanes, threads, planning);
-  if (held_bytes > 0) shape.unroll = planning.power_knob("unroll", held_unroll(shape, body), 1, 16);
+  if (held_bytes > 0) {
+    shape.unroll = accurate_row_unroll(planning.power_knob("unroll", held_unroll(shape, body), 1, 16),
+                                       shape.pieces.width, body);
+  }
 
   const std::int64_t per_part = shape.team.lanes * turns_held(shape.team.threads());
   std::int64_t parts = divide_up(shape.slots, per_part);
@@ -171,7 +174,7 @@ Shape shape_rows(const Body& body, const Nest& nest, bool is_crossed, const Plan
               .item_count = points_in(nest.kept),
               .is_crossed = is_crossed};
   shape.slots = slots_in(nest.reduced, shape.pieces.width);
-  shape.unroll = choose_unroll(nest, shape, planning);
+  shape.unroll = accurate_row_unroll(choose_unroll(nest, shape, planning), shape.pieces.width, body);
   if (stream(shape, body, nest, planning)) return shape;
   if (body.sweeps() > 1) {
     chain(shape, body, nest, planning);

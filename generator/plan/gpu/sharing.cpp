@@ -11,6 +11,8 @@ constexpr int blocks_per_unit = 8;
 constexpr int least_block_bytes = 16 * kib;
 constexpr int most_block_bytes = 64 * kib;
 constexpr int least_slot_cost = 16;
+// A variance's first batch is centred on one value. If that is an outlier, the error grows as this squared.
+constexpr int most_values_about_one = 16;
 // In slots. A thread takes one such step past the end, which must still fit a 32-bit index.
 constexpr std::int64_t longest_batch_step = std::int64_t{1} << 30;
 
@@ -35,6 +37,13 @@ std::int64_t choose_unroll(const Nest& nest, const Shape& shape, const Planning&
   const int most_elements = shape.team.total_bytes > 0 && piece_bytes >= vector_bytes ? 16 : 32;
   const int most = std::clamp(most_elements / width, 2, 8);
   return planning.power_knob("unroll", std::clamp(thread_bytes / piece_bytes, 2, most), 1, 16);
+}
+
+std::int64_t accurate_row_unroll(std::int64_t unroll, int width, const Body& body) {
+  const bool finds_moments = std::ranges::any_of(body.steps, [](const Step& step) {
+    return std::ranges::count(step.totals, ir::Reduction::moments_mean, &Total::kind) > 0;
+  });
+  return finds_moments ? std::clamp<std::int64_t>(most_values_about_one / width, 1, unroll) : unroll;
 }
 
 std::int64_t block_bytes(std::int64_t bytes, const Planning& planning) {

@@ -56,6 +56,8 @@ int swept_bytes(const Nest& nest);  // A point, of all large operands.
 // The bytes of a piece of each; a narrow one counts as a vector, since it takes as long.
 std::int64_t slot_cost(const Nest& nest, const Pieces& pieces);
 std::int64_t choose_unroll(const Nest& nest, const Shape& shape, const Planning& planning);
+// At most `unroll` pieces of a row a batch, and fewer where a variance needs that.
+std::int64_t accurate_row_unroll(std::int64_t unroll, int width, const Body& body);
 // The bytes that one block should move, of a sweep that moves `bytes` in all.
 std::int64_t block_bytes(std::int64_t bytes, const Planning& planning);
 // Gives the inputs that several sweeps read a place on chip. Returns their bytes a point.
