@@ -60,7 +60,10 @@ def main() -> None:
     families: dict[str, list[tuple[float, float]]] = {}
     for case, compiled, cached in zip(cases, *columns, strict=True):
         families.setdefault(case.name.split("/")[0], []).append((compiled, cached))
-    families["all"] = [times for family in families.values() for times in family]
+    families |= {
+        "all but batch_norm": [row for name, rows in families.items() if name != "batch_norm" for row in rows],
+        "all": [row for rows in families.values() for row in rows],
+    }
     print("| family | specs | compiled: median, ms | the most | from the cache: median, ms | the most |")
     print("| --- |" + " ---: |" * 5)
     for name, times in families.items():

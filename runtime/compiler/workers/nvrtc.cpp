@@ -21,6 +21,9 @@ class Nvrtc {
     if (version_ >= std::pair(12, 4)) job.options.emplace_back("--minimal");
     // NVRTC's own cache would start the GPU's driver in this process.
     if (version_ >= std::pair(12, 9)) job.options.emplace_back("--no-cache");
+    // Parses a template only where it is used. NVIDIA doesn't document this one, so it stops at what was
+    // tried.
+    if (version_.first <= 13) job.options.emplace_back("-Xcudafe=--no_parse_templates");
     return library_.compile(job, "kernel.cu");
   }
 
