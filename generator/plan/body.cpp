@@ -104,14 +104,12 @@ std::vector<std::set<int>> place_stores(Body& body, const std::vector<int>& befo
 
 }  // namespace
 
+bool Step::finds(ir::Reduction kind) const { return std::ranges::count(totals, kind, &Total::kind) > 0; }
+
 int Body::total_bytes() const {
   int most = 0;
   for (const Step& step : steps) most = std::max(most, bytes_of(step.totals));
   return most;
-}
-
-bool Body::first_sweep_finds(ir::Reduction kind) const {
-  return std::ranges::count(steps[1].totals, kind, &Total::kind) > 0;
 }
 
 bool Body::has_conditional_write() const {

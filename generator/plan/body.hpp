@@ -39,6 +39,8 @@ struct Step {
   std::vector<int> reads;         // Operands.
   std::vector<Total> totals;
   std::vector<Write> writes;
+
+  [[nodiscard]] bool finds(ir::Reduction kind) const;
 };
 
 struct Body {
@@ -55,7 +57,7 @@ struct Body {
   [[nodiscard]] int sweeps() const { return static_cast<int>(steps.size() / 2); }
   [[nodiscard]] int total_bytes() const;  // Of the sweep with the most. 0 for a map.
   [[nodiscard]] bool has_conditional_write() const;
-  [[nodiscard]] bool first_sweep_finds(ir::Reduction kind) const;
+  [[nodiscard]] const Step& first_sweep() const { return steps[1]; }
 };
 
 // A map is one sweep over all its axes but `held_still`: what depends on those alone is computed outside it.

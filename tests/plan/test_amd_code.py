@@ -17,6 +17,7 @@ HIPRTC6 = os.environ.get("HIPKILN_TEST_HIPRTC6")
 # An MI210 has 7 lanes' instructions for each byte that its memory delivers.
 MOST_INSTRUCTIONS_A_BYTE = 6
 
+SWEEP = re.compile("rows|columns|broadcast_map")
 ACCESS = re.compile(r"(?:global_(?:load|store)|ds_(?:read|write)(2?)(?:st64)?)_(\w+)")
 WIDTHS = {"byte": 1, "short": 2, "dword": 4, "dwordx2": 8, "dwordx3": 12, "dwordx4": 16}
 
@@ -93,7 +94,7 @@ def test_accesses_are_as_wide_as_planned_and_instructions_within_budget(compiled
             assert any(re.match(r"global_\w+_dwordx4", op) for _, op, _ in instructions), name
         if "_finish_" in name:
             continue
-        is_sweep = re.search("rows|columns|broadcast_map", name)
+        is_sweep = SWEEP.search(name)
         stretches = list(unrolled_loops(instructions)) if is_sweep else [instructions]
         costs = [sum(op.startswith("v_") for _, op, _ in each) / bytes_moved(each) for each in stretches]
         assert max(costs) <= MOST_INSTRUCTIONS_A_BYTE, name
@@ -105,7 +106,7 @@ def test_no_branch_parts_the_loads_of_a_batch(compiled):
     target, cache, _ = compiled
     batches = 0
     for name, instructions in disassemblies(target, cache):
-        if not re.search("rows|columns|broadcast_map", name):
+        if not SWEEP.search(name):
             continue
         for loop in unrolled_loops(instructions):
             loads = [at for at, op, _ in loop if op.startswith("global_load")]

@@ -62,9 +62,8 @@ std::string definition_of(const Kernel& kernel, const Draft& draft, const Body& 
   const std::string sizes = is_exact ? fmt::format("  constexpr hk::Skeleton::Geometry geometry = {{{}}};\n",
                                                    fmt::join(geometry.values(kernel.index_bits), ", "))
                                      : "";
-  const std::string bounds = draft.launch_bounds.empty()
-                                 ? std::to_string(std::max(draft.threads, usual_threads))
-                                 : draft.launch_bounds;
+  std::string bounds = std::to_string(std::max(draft.threads, draft.most_block_threads));
+  if (draft.least_unit_blocks > 0) bounds += fmt::format(", {}", draft.least_unit_blocks);
   return fmt::format(
       kernel_pattern, fmt::arg("wave", target.wave_size),
       fmt::arg("clusters", draft.has_cluster_code ? "#define HK_CLUSTERS\n" : ""), fmt::arg("file", file),

@@ -30,7 +30,8 @@ struct Draft {
   int cluster = 1;
   bool has_cluster_code = false;
   int group = 1;
-  std::string launch_bounds = {};  // If not just its threads.
+  int most_block_threads = usual_threads;  // One kernel serves every block up to this size.
+  int least_unit_blocks = 0;  // Of that size, for which the compiler must leave registers. With 0 it chooses.
   std::vector<std::pair<std::string, std::string>> details = {};
 
   template <class Value>

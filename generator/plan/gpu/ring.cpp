@@ -61,12 +61,13 @@ struct Layout {
     const std::int64_t block_bytes = granules * shared_granule_bytes - reserved_shared_bytes;
     return std::min(batches(), (block_bytes - merging_bytes()) / batch_bytes());
   }
+  [[nodiscard]] std::int64_t ring_bytes() const { return ring_batches() * batch_bytes(); }
   // Groups ask for so much that no further block fits a unit. The driver would otherwise make room for one,
   // out of the first cache.
   [[nodiscard]] std::int64_t shared_bytes() const {
     const std::int64_t crowding = (target.shared_bytes + reserved_shared_bytes) / (unit_blocks() + 1) +
                                   shared_granule_bytes - reserved_shared_bytes;
-    return std::max(ring_batches() * batch_bytes() + merging_bytes(), parts > 1 ? crowding : 0);
+    return std::max(ring_bytes() + merging_bytes(), parts > 1 ? crowding : 0);
   }
   [[nodiscard]] bool is_on_chip() const { return ring_batches() == batches(); }
   // Copies of such pieces pass through the first cache, which has only what shared memory leaves.
@@ -197,7 +198,7 @@ void add_geometry(Geometry& geometry, const Layout& layout, std::int64_t groups,
                   const Pieces& pieces) {
   const std::int64_t helpers =
       std::min<std::int64_t>(layout.target.wave_size, layout.threads / layout.entries());
-  const std::int64_t ring_bytes = layout.ring_batches() * layout.batch_bytes();
+  const std::int64_t ring_bytes = layout.ring_bytes();
   geometry.add_divisor(layout.parts);
   geometry.add({groups, log2_of(layout.items), log2_of(helpers), log2_of(layout.set_threads()),
                 layout.threads / layout.set_threads(), ring_bytes, ring_bytes + layout.sets_bytes()});
@@ -276,7 +277,8 @@ std::optional<Ring> draft_ring(const Body& body, const Nest& nest, const Shape& 
               .threads = static_cast<int>(layout.threads),
               .shared_bytes = layout.shared_bytes(),
               .group = static_cast<int>(layout.parts),
-              .launch_bounds = fmt::format("{}, {}", block_threads, layout.threads_a_unit() / block_threads)};
+              .most_block_threads = block_threads,
+              .least_unit_blocks = static_cast<int>(layout.threads_a_unit() / block_threads)};
   Nest with_workspace = nest;
   add_workspace(with_workspace, 0, 0);
   draft.pieces.routes.emplace_back();

@@ -93,8 +93,8 @@ std::int64_t held_kib_for(std::int64_t row_bytes, std::int64_t most_parts) {
 // does merging exponentials between waves.
 bool spends_most_on_merging(const Shape& shape, std::int64_t lanes, const Body& body, const Nest& nest,
                             const Target& target) {
-  const bool is_dear = body.first_sweep_finds(ir::Reduction::moments_mean) ||
-                       (body.first_sweep_finds(ir::Reduction::exp_sum) && lanes > target.wave_size);
+  const bool is_dear = body.first_sweep().finds(ir::Reduction::moments_mean) ||
+                       (body.first_sweep().finds(ir::Reduction::exp_sum) && lanes > target.wave_size);
   const bool can_spare_lanes = lanes >= 16 && lanes <= usual_threads && nest.bytes_moved() > 16 * mib;
   return is_dear && can_spare_lanes && shape.pieces.width >= 8 && shape.slots <= 4 * lanes;
 }
@@ -104,7 +104,7 @@ bool spends_most_on_merging(const Shape& shape, std::int64_t lanes, const Body& 
 int held_unroll(const Shape& shape, const Body& body) {
   const bool is_short = shape.slots <= 6 * shape.team.lanes;
   const bool is_bulky = shape.pieces.width >= 8 && (is_short || has_loose_inputs(shape.pieces));
-  return is_bulky || body.first_sweep_finds(ir::Reduction::exp_sum) ? 1 : 2;
+  return is_bulky || body.first_sweep().finds(ir::Reduction::exp_sum) ? 1 : 2;
 }
 
 // Several sweeps: a row stays with one block or one cluster, on chip as far as it fits.

@@ -40,9 +40,8 @@ std::int64_t choose_unroll(const Nest& nest, const Shape& shape, const Planning&
 }
 
 std::int64_t accurate_row_unroll(std::int64_t unroll, int width, const Body& body) {
-  const bool finds_moments = std::ranges::any_of(body.steps, [](const Step& step) {
-    return std::ranges::count(step.totals, ir::Reduction::moments_mean, &Total::kind) > 0;
-  });
+  const bool finds_moments = std::ranges::any_of(
+      body.steps, [](const Step& step) { return step.finds(ir::Reduction::moments_mean); });
   return finds_moments ? std::clamp<std::int64_t>(most_values_about_one / width, 1, unroll) : unroll;
 }
 

@@ -28,7 +28,7 @@ void add_totals(Nest& nest, std::int64_t parts, const Body& body, Planning& plan
 // Left to itself, NVIDIA's assembler saves registers for more resident blocks, by starting loads later.
 bool needs_its_registers(const Shape& shape, const Body& body, const Target& target) {
   const bool has_large_totals =
-      body.steps[1].totals.size() > 1 || body.first_sweep_finds(ir::Reduction::moments_mean);
+      body.first_sweep().totals.size() > 1 || body.first_sweep().finds(ir::Reduction::moments_mean);
   const bool has_many_positions = body.position_operand >= 0 && shape.unroll > 4;
   return target.vendor == Vendor::nvidia && (has_large_totals || has_many_positions);
 }
@@ -44,8 +44,7 @@ Draft draft_sweep(const Shape& shape, const Body& body, const Nest& nest, const 
               // Held rows always have it, so that one kernel serves every batch size.
               .has_cluster_code = team.cluster > 1 ||
                                   (target.cluster_blocks > 1 && shape.chip == Chip::held && !team.columns)};
-  if (needs_its_registers(shape, body, target))
-    draft.launch_bounds = fmt::format("{}, 1", std::max(draft.threads, usual_threads));
+  if (needs_its_registers(shape, body, target)) draft.least_unit_blocks = 1;
   draft.pieces.routes.resize(nest.operands.size());
   const std::int64_t room =
       shape.chip == Chip::streamed
