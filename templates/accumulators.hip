@@ -124,9 +124,9 @@ struct Moments : Unbatched<Moments<T>> {
     sum += other.sum;
     squares += other.squares;
   }
-  HK_FN T mean() const { return centre + sum / count; }
+  HK_FN T mean() const { return centre + divide_by_count(sum, count); }
   HK_FN T squared_deviations() const {
-    const T deviations = maximum(squares - sum * (sum / count), T(0));
+    const T deviations = maximum(squares - sum * divide_by_count(sum, count), T(0));
     const T overflowed = is_finite(sum) ? highest<T>() : deviations;
     return is_finite(squares) ? deviations : overflowed;
   }

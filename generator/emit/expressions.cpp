@@ -67,6 +67,11 @@ bool is_real_zero(const ir::Node& node) {
          std::visit([](auto number) { return number == 0; }, constant->value);
 }
 
+bool is_count(const ir::Node& node) {
+  const auto* argument = std::get_if<ir::Argument>(&node.op);
+  return argument != nullptr && argument->is_count;
+}
+
 bool is_in_memory_form(const ir::Node& node) {
   return std::holds_alternative<ir::Load>(node.op) || std::holds_alternative<ir::Gather>(node.op);
 }
@@ -113,6 +118,8 @@ std::string Expressions::applied(const ir::Node& node, const ir::Apply& apply) c
     const bool hides = is_ordering(apply.function) && is_real_zero(body_.program().nodes[id]);
     return hides ? fmt::format("hidden({})", value(id)) : value(id);
   };
+  if (apply.function == ir::Function::divide && is_count(body_.program().nodes[apply.operands[1]]))
+    return fmt::format("divide_by_count({}, {})", operand(0), operand(1));
   return fmt::format(fmt::runtime(pattern_of(apply.function, is_floating(node.type))), operand(0), operand(1),
                      operand(2),
                      fmt::arg("type", node.type == DType::boolean ? "bool" : storage_type(node.type)));

@@ -57,6 +57,7 @@ struct Constant {
 struct Argument {
   std::string name;  // Unique in the program. It never reaches source.
   Number value;
+  bool is_count = false;  // A whole number below 2^63, which is cheaper to divide by than any real.
   bool operator==(const Argument&) const = default;
 };
 

@@ -61,6 +61,9 @@ class Lowering : public ir::Builder {
   // The type of floating-point arithmetic.
   DType real() const { return real_; }
   Value real_argument(const std::string& name, double value) { return argument(name, real_, value); }
+  Value count_argument(const std::string& name, std::int64_t count) {
+    return argument(name, real_, static_cast<double>(count), true);
+  }
   Value attribute_argument(const std::string& key) { return real_argument(key, attribute<double>(key)); }
 
   // New loop axes, one a dimension.

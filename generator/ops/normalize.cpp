@@ -7,12 +7,12 @@
 namespace hipkiln::ops {
 
 Value Population::average(Value total) const {
-  return total / op_.real_argument("count", std::max(1.0, static_cast<double>(size())));
+  return total / op_.count_argument("count", std::max<std::int64_t>(1, size()));
 }
 
 Value Population::unbiased_variance(Value x) const {
   const Value deviations = op_.reduce(Reduction::squared_deviations, x, axes_);
-  return deviations / op_.real_argument("count less 1", std::max(1.0, static_cast<double>(size() - 1)));
+  return deviations / op_.count_argument("count less 1", std::max<std::int64_t>(1, size() - 1));
 }
 
 Value reciprocal_deviation(Lowering& op, Value variance) {

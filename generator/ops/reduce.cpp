@@ -12,7 +12,7 @@ using spec::refuse;
 using spec::show;
 
 Value count_of(Lowering& op, AxisSet over) {
-  return op.real_argument(fmt::format("count over {}", over), static_cast<double>(op.points_in(over)));
+  return op.count_argument(fmt::format("count over {}", over), op.points_in(over));
 }
 
 std::int64_t integer_limit(DType dtype, bool highest) {

@@ -103,7 +103,11 @@ struct Group {
     Totals total[1];
     if (helps) {
       const Parts<Space::shared, Totals, int> of_sets{first_set + entry() * bytes, entries() + 1};
-      total[0] = gather<Totals, 1>(of_sets, int(sets), helper(), helpers());
+      if constexpr (Config::columns) {
+        total[0] = gather<Totals, 1>(of_sets, int(sets), helper(), helpers());
+      } else if (helper() < sets) {  // A block has no more waves than a wave has lanes.
+        total[0] = of_sets[helper()];
+      }
       merge_lanes<true>(total, 1, helpers());
     }
     if (!Config::has_parts || parts.value == 1) return total[0];

@@ -33,6 +33,7 @@ HK_VENDOR_MATH(log1p, vendor_log1p)
 #ifdef __CUDACC_RTC__
 HK_FN f32 pow(f32 x, f32 y) { return ::powf(x, y); }
 HK_FN f64 pow(f64 x, f64 y) { return ::pow(x, y); }
+HK_FN f32 multiply_add(f32 x, f32 y, f32 z) { return __fmaf_rn(x, y, z); }
 HK_FN f32 quick_reciprocal(f32 x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
@@ -48,11 +49,22 @@ HK_FN f32 quick_exp2(f32 x) {
 #else
 HK_FN f32 pow(f32 x, f32 y) { return __ocml_pow_f32(x, y); }
 HK_FN f64 pow(f64 x, f64 y) { return __ocml_pow_f64(x, y); }
+HK_FN f32 multiply_add(f32 x, f32 y, f32 z) { return __builtin_fmaf(x, y, z); }
 HK_FN f32 quick_reciprocal(f32 x) { return __builtin_amdgcn_rcpf(x); }
 HK_FN f32 quick_log2(f32 x) { return __ocml_native_log2_f32(x); }
 HK_FN f32 quick_exp2(f32 x) { return __ocml_native_exp2_f32(x); }
 #endif
 HK_FN f64 quick_reciprocal(f64 x) { return 1 / x; }
+
+// A division without its long path for divisors of any size. The remainder corrects the quotient, so one that
+// f32 can hold is exact.
+HK_FN f32 divide_by_count(f32 total, f32 count) {
+  const f32 reciprocal = quick_reciprocal(count);
+  const f32 rough = total * reciprocal;
+  const f32 excess = multiply_add(rough, count, -total);
+  return is_finite(rough) ? multiply_add(-excess, reciprocal, rough) : rough;
+}
+HK_FN f64 divide_by_count(f64 total, f64 count) { return total / count; }
 
 // exp(x) for x <= 0, as a term of a sum that also holds a 1: its error is small against that 1.
 HK_FN f32 exp_term(f32 x) { return quick_exp2(x * 1.44269504f); }

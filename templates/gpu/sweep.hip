@@ -288,11 +288,8 @@ struct Sweep {
       start_holding<4>(turn);
       start_holding<1>(turn);
     }
-    using Setup = typename Op::template Step<0>;
-    if constexpr (!Setup::idle) {
-      NoTotals none[kept_n];
-      run_kept_step<Setup>(origin, launch.arguments, kept, none, false);
-    }
+    NoTotals none[kept_n];
+    run_kept_step<typename Op::template Step<0>>(origin, launch.arguments, kept, none, false);
   }
 
   static HK_FN void run(const Launch<Op, Geometry>& launch, const Geometry& geometry) {

@@ -80,7 +80,7 @@ struct Tally {
 
   HK_FN Row fetch_row(Index index) const {
     Row row = {};
-    row.exists = geometry.kept.find_piece(launch.pointer, row.at, index);
+    geometry.kept.find_piece(launch.pointer, row.at, index);
     First::load(start_of(row), row.once);
     HK_UNROLL
     for (int turn = 0; turn < turns; ++turn) {
@@ -151,7 +151,10 @@ struct Tally {
     Row next = tally.fetch_row(block * geometry.team.items() + geometry.team.item());
     HK_NO_UNROLL
     for (Index first = block * geometry.team.items(); first < geometry.kept.slots; first += stride) {
-      const Row row = next;
+      Row row = next;
+      // Finding the row again is cheaper than the registers that would carry its place round the loop.
+      row.at = {};
+      row.exists = geometry.kept.find_piece(launch.pointer, row.at, first + geometry.team.item());
       if (first + stride < geometry.kept.slots) next = tally.fetch_row(first + stride + geometry.team.item());
       typename Op::Kept kept[1];
       typename First::template Outputs<1> nothing;

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <vector>
 
+#include "exact_variance.hpp"
+
 namespace hipkiln {
 namespace {
 
@@ -32,12 +34,8 @@ double worst_error(const Layout& layout, bool is_first) {
 
   double worst = 0;
   for (std::int64_t channel = 0; channel < kept; ++channel) {
-    double mean = 0;
-    double exact = 0;
-    for (std::int64_t index = 0; index < count; ++index) mean += value(index, channel);
-    mean /= static_cast<double>(count);
-    for (std::int64_t index = 0; index < count; ++index) exact += std::pow(value(index, channel) - mean, 2);
-    const double error = std::abs(y[channel] * static_cast<double>(count) / exact - 1);
+    const double exact = exact_variance(count, [&](std::int64_t index) { return value(index, channel); });
+    const double error = std::abs(y[channel] / exact - 1);
     worst = std::isnan(error) ? 1 : std::max(worst, error);
   }
   return worst;

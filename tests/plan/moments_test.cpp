@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "exact_variance.hpp"
 #include "runtime/tools.hpp"
 
 namespace hipkiln {
@@ -35,12 +36,7 @@ void check_variances(const Context& context, const Plan& plan, const Layout& lay
   std::vector<float> x(count * layout.channels), y(x.size()), mean(layout.channels), variance(mean.size());
   for (std::int64_t at = 0; at < std::ssize(x); ++at)
     x[at] = value(at / (layout.channels * layout.side) * layout.side + at % layout.side);
-  double exact_mean = 0;
-  double exact = 0;
-  for (std::int64_t index = 0; index < count; ++index)
-    exact_mean += value(index) / static_cast<double>(count);
-  for (std::int64_t index = 0; index < count; ++index)
-    exact += std::pow(value(index) - exact_mean, 2) / static_cast<double>(count);
+  const double exact = exact_variance(count, value);
 
   const Buffer workspace = context.allocate(plan.workspace_bytes());
   plan.launch({x.data(), y.data(), mean.data(), variance.data()}, workspace.as_workspace());
