@@ -7,7 +7,10 @@ It writes results.json, table.md and a chart of each workload. bench/README.md h
 import argparse
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -65,15 +68,19 @@ class Comparison:
         buffers = [tensors[layout.name].untyped_storage().data_ptr() for layout in case.tensors]
         return lambda: plan.launch(buffers, workspace.data_ptr(), self.timer.stream)
 
-    def streaming_gb_s(self) -> dict[str, float]:
-        """PyTorch's streaming kernel, so that the floor doesn't rest on ours alone."""
+    def streaming_loops(self) -> dict[str, Callable[[], float]]:
+        """Each gives its GB/s. One is PyTorch's, so that the floor doesn't rest on ours alone."""
         x = torch.rand((128 if self.device == "cpu" else 256) << 20, device=self.device)
         y = torch.empty_like(x)
         loops: dict[str, Work] = {"eager": lambda: torch.neg(x, out=y)}
         if self.device == "cpu":  # `hipkiln bench` asks for huge pages, which the cases' tensors don't have.
             copy = self.library.prepare({"op": "copy", "tensors": {"x": {"dtype": "f32", "shape": [len(x)]}}})
             loops[report.OURS] = lambda: copy.launch([x.data_ptr(), y.data_ptr()], 0, None)
-        return {name: float(2 * x.nbytes / self.timer.time_us(loop) / 1e3) for name, loop in loops.items()}
+
+        def gb_s(loop: Work) -> float:
+            return float(2 * x.nbytes / self.timer.time_us(loop) / 1e3)
+
+        return {name: partial(gb_s, loop) for name, loop in loops.items()}
 
     def measure(self, case: Case) -> report.Row:
         row: report.Row = {"name": case.name, "spec": case.spec, "strategy": case.strategy}
@@ -128,7 +135,10 @@ def compare(arguments: argparse.Namespace) -> dict[str, Any]:
     ours = build.report(
         "bench", HERE / "workloads/speed.json", "--only", "0", "--device", arguments.device, "--json"
     )
-    streaming = {report.OURS: ours["streaming_gb_s"]} | comparison.streaming_gb_s()
+    loops = comparison.streaming_loops()
+    streaming = {"bench": ours["streaming_gb_s"]} | {name: gb_s() for name, gb_s in loops.items()}
+    stream_again = loops.get(report.OURS)
+    del loops
     names = [report.OURS, *arguments.peers]
     results = {"description": ours["description"], "torch": torch.__version__, "contenders": names}
     results |= {"streaming": streaming, "streaming_gb_s": max(streaming.values()), "workloads": {}}
@@ -136,8 +146,13 @@ def compare(arguments: argparse.Namespace) -> dict[str, Any]:
     print(f"{results['description']}, streaming GB/s: {streaming}\n{report.header(names)}", flush=True)
     for title, cases in workloads.items():
         for case in cases:
-            row = comparison.measure(case) | {"floor_us": case.floor_bytes / results["streaming_gb_s"] / 1e3}
+            row = comparison.measure(case) | {"floor_bytes": case.floor_bytes}
             results["workloads"].setdefault(title, []).append(row)
+            if stream_again:  # A virtual machine's cores may be moved, and share a way to memory or not.
+                row["streaming_gb_s"] = stream_again()
+                results["streaming_gb_s"] = max(results["streaming_gb_s"], row["streaming_gb_s"])
+            for earlier in chain(*results["workloads"].values()):
+                earlier["floor_us"] = earlier["floor_bytes"] / results["streaming_gb_s"] / 1e3
             torch.cuda.empty_cache()  # Or each graph's private pool stays reserved.
             print(report.case_line(row, names), row["errors"] or "", flush=True)
             (arguments.out / "results.json").write_text(json.dumps(results))  # A cut run keeps what it has.
