@@ -4,6 +4,7 @@
 #include <hipkiln/error.hpp>
 
 #include <algorithm>
+#include <optional>
 #include <span>
 
 #include "generator/emit/expressions.hpp"
@@ -148,9 +149,26 @@ class Statements {
     return load(body_.operand_of[id]);
   }
 
+  // The product that an addition takes unrounded, since Clang fuses within an expression. One with fewer axes
+  // is left alone: only some stages would compute it beside the addition, and all must agree.
+  [[nodiscard]] std::optional<std::size_t> fused_operand(ir::NodeId id, const ir::Apply& apply) const {
+    if (apply.function != ir::Function::add && apply.function != ir::Function::subtract) return {};
+    for (std::size_t i = 0; i < 2; ++i) {
+      const ir::Node& node = body_.program().nodes[apply.operands[i]];
+      const auto* product = std::get_if<ir::Apply>(&node.op);
+      if (product != nullptr && product->function == ir::Function::multiply && is_floating(node.type) &&
+          node.axes == body_.program().nodes[id].axes) {
+        return i;
+      }
+    }
+    return {};
+  }
+
   [[nodiscard]] std::string applied(ir::NodeId id, const ir::Apply& apply) const {
     const bool converts = apply.function == ir::Function::convert;
-    const auto operand = [&](std::size_t i) {
+    const std::optional<std::size_t> fused = fused_operand(id, apply);
+    const auto operand = [&](std::size_t i) -> std::string {
+      if (i == fused) return definition(apply.operands[i]);
       return i >= apply.operands.size() ? "" : converts ? name(apply.operands[i]) : value(apply.operands[i]);
     };
     return fmt::format(fmt::runtime(pattern_of(apply.function, is_floating(body_.program().nodes[id].type))),

@@ -33,8 +33,7 @@ Schedule make_schedule(const ir::Program& program, const Target& target, const T
   Schedule schedule{.in_place = in_place_pairs(program)};
   Planning planning{.target = target, .tuning = tuning};
   const bool is_cpu = target.vendor == Vendor::cpu;
-  const ir::Program simple =
-      is_cpu ? drop_unit_axes(program) : round_shared_products(drop_unit_axes(program));
+  const ir::Program simple = round_shared_products(drop_unit_axes(program));
   const Partition parts = partition(simple, schedule.in_place, [&](const Stage& stage) {
     return is_cpu ? cpu::is_worth_chaining(stage, planning) : gpu::is_worth_chaining(stage, planning);
   });

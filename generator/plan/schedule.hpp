@@ -28,10 +28,9 @@ struct PointerSlot {
 };
 
 // On a GPU: `extern "C" __global__ void name(Arguments)`, one struct by value, with dynamic shared memory.
-// On `cpu`: `extern "C" void name(const void* arguments, long first_task, long end_task, void* scratch, bool
-// aliases_pages)`, for `grid_x` independent tasks. `block` of them are worth handing to another thread.
-// `scratch` is `shared_bytes` of the calling thread's own, aligned to 64. `aliases_pages` says that a load
-// waits for an earlier store to the same place in any page.
+// On `cpu`: `extern "C" void name(const void* arguments, long first_task, long end_task, void* scratch)`, for
+// `grid_x` independent tasks. `block` of them are worth handing to another thread. `scratch` is
+// `shared_bytes` of the calling thread's own, aligned to 64.
 struct Kernel {
   std::string name;
   // The text particular to this kernel. It includes its templates by name (see emit::source_of), and two

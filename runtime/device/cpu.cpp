@@ -33,15 +33,6 @@ bool pool_is_usable() {
   return started_in == fork_generation();
 }
 
-// Kernels then walk some rows backwards. That halved their time on a Xeon, and added a third on an EPYC.
-bool aliases_pages() {
-#ifdef __x86_64__
-  return __builtin_cpu_is("intel");
-#else
-  return false;
-#endif
-}
-
 void* thread_scratch(int bytes) {
   struct alignas(64) Line {
     std::byte bytes[64];
@@ -59,8 +50,7 @@ class CpuKernel final : public LoadedKernel {
 
   void launch(const Launch& launch) const override {
     const auto run = [&](const tbb::blocked_range<long>& tasks) {
-      entry_(launch.arguments, tasks.begin(), tasks.end(), thread_scratch(launch.kernel.shared_bytes),
-             aliases_pages());
+      entry_(launch.arguments, tasks.begin(), tasks.end(), thread_scratch(launch.kernel.shared_bytes));
     };
     const tbb::blocked_range<long> tasks(0, launch.kernel.grid_x, launch.kernel.block);
     // The caller finishes this little before a sleeping thread could join in.
@@ -73,8 +63,7 @@ class CpuKernel final : public LoadedKernel {
   }
 
  private:
-  using Entry = void(const void* arguments, long first_task, long end_task, void* scratch,
-                     bool aliases_pages);
+  using Entry = void(const void* arguments, long first_task, long end_task, void* scratch);
 
   SharedObject object_;
   Entry* entry_;

@@ -35,7 +35,9 @@ struct Abreast : Op {
   template <int s>
   struct Step {
     template <int n>
-    using Totals = typename Repeated<typename Op::template Step<s>::template Totals<n>, count>::Type;
+    using Each = typename Op::template Step<s>::template Totals<n>;
+    template <int n>
+    using Totals = Choose<is_same<Each<n>, NoTotals>, NoTotals, typename Repeated<Each<n>, count>::Type>;
 
     template <class Io, class AnyKept, class AnyTotals, int... turn>
     static HK_FN void run_each(const Io& io, const typename Op::Arguments& arguments, AnyKept& kept,

@@ -56,10 +56,16 @@ struct Lanes {
   bool backwards;  // The packs are taken from last to first.
 };
 
-// On some cores a load waits for an earlier store to the same place in any page. That halves the speed where
-// an output is a line or two ahead of an input, as a heap puts it, unless they are walked backwards.
-HK_FN bool is_just_ahead(const u8* output, const u8* input) {
-  return u64(output - input - 1) % page_bytes < 3 * line_bytes;
+// A load waits for an earlier store to the same place in any page. That can halve the speed where an output
+// is a line or two ahead of an input, as a heap puts it, unless they are walked backwards. Then an input that
+// is ahead of the output does the same.
+template <class... Input>
+HK_FN bool is_just_ahead(const u8* output, Input... input) {
+  u64 ahead = page_bytes;
+  u64 behind = 3 * line_bytes;
+  ((ahead = smaller(ahead, u64(output - input - 1) % page_bytes)), ...);
+  ((behind = smaller(behind, u64(input - output - 1) % page_bytes)), ...);
+  return ahead < behind;
 }
 
 HK_FN bool starts_a_line(const u8* address) { return u64(address) % line_bytes == 0; }
@@ -112,6 +118,17 @@ HK_FN void stream_from(int first_byte, u8* address, V v) {
     stream<16>(address + at, read<Pack<f32, 4>>(reinterpret_cast<const u8*>(&v) + at));
 }
 
+// Up to twice `piece` bytes, as two moves that overlap. A call of memcpy would spill every register.
+template <int piece, int least>
+HK_FN void copy_few(u8* to, const u8* from, i64 bytes) {
+  if (bytes >= piece) {
+    __builtin_memcpy(to, from, piece);
+    __builtin_memcpy(to + bytes - piece, from + bytes - piece, piece);
+  } else if constexpr (piece > least) {
+    copy_few<piece / 2, least>(to, from, bytes);
+  }
+}
+
 // Bytes `first` to `end` of a pack that would lie at `address`. No other line is touched: it may be streamed.
 template <class V>
 HK_FN void write_part(u8* address, V v, int first, int end) {
@@ -122,7 +139,7 @@ HK_FN void write_part(u8* address, V v, int first, int end) {
       first += line_bytes;
     }
   }
-  __builtin_memcpy(address + first, bytes + first, end - first);
+  copy_few<sizeof v / 2, sizeof v[0]>(address + first, bytes + first, end - first);
 }
 
 // Makes the stores that bypassed the cache visible to other threads.
@@ -161,10 +178,16 @@ HK_FN Pack<T, n> load_lanes(const u8* address, i64 stride) {
   } else if constexpr (step == -1) {
     return reverse(read<V>(address - (n - 1) * sizeof(T)));
   } else if constexpr (turn >= 0) {
+    constexpr int side = smaller<int>(n, 16 / sizeof(T));
     V packs[step];
     HK_UNROLL
-    for (int p = 0; p < step; ++p) packs[p] = read<V>(address + (p * n - turn) * sizeof(T));
-    return pick<n>(packs, [](int i) { return i * step + turn; });
+    for (int p = 0; p < step; ++p)
+      packs[p] =
+          read_groups<T, side, n / side>(address + (p * side - turn) * sizeof(T), step * side * sizeof(T));
+    return pick<n>(packs, [](int i) {
+      const int mixed = i % side * step + turn;
+      return i / side * side + mixed / side * n + mixed % side;
+    });
   } else {
     // The last load is moved back, to end at the last lane.
     constexpr int last = (step - 1) * n;
@@ -200,10 +223,12 @@ struct Io {
   Place<Config::operands> at;
   Counted counted = {};
   const i64* ahead = nullptr;  // For each operand, the distance in bytes to what will be needed soon.
+  // Lanes that the prefetches are moved by. They ascend while the packs go backwards, or memory is slow.
+  i64 skew = 0;
 
   template <int other>
   HK_FN Io<Config, n, Counted, other> in_turn() const {
-    return {shared, at.moved(shared.turn_stride, other), counted, ahead};
+    return {shared, at.moved(shared.turn_stride, other), counted, ahead, skew};
   }
 
   template <int k>
@@ -213,7 +238,7 @@ struct Io {
     if constexpr (turn <= 0 || step <= 1) {
       if (!ahead) return;
       prefetch_lines<Config::has_scratch, Config::operand[k].prefetched_pages>(
-          at.of[k] + ahead[k], UpTo<(bytes + line_bytes - 1) / line_bytes>{});
+          at.of[k] + ahead[k] + shared.stride[k] * skew, UpTo<(bytes + line_bytes - 1) / line_bytes>{});
     }
   }
 

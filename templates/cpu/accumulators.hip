@@ -38,7 +38,7 @@ HK_FN auto sum_of_lanes(V v) {
 template <class V>
 struct Compensated {
   V high = {};
-  V low = {};
+  V low = -V{};  // The zero whose addition LLVM may drop.
   HK_FN void add(V x) {
     const V sum = high + x;
     if constexpr (is_real<LaneOf<V>>) low += (high - sum) + x;
@@ -129,8 +129,6 @@ struct Winner : Plain {
   static HK_FN T identity() { return greatest ? lowest<T>() : highest<T>(); }
   V best = splat<V>(identity());
   Positions position = splat<Positions>(highest<Index>());
-  // Noted apart until it settles, which shortens the critical path.
-  Positions first_nan = splat<Positions>(highest<Index>());
 
   template <class Mask>
   HK_FN void take(Mask wins, V x, Positions at) {
@@ -149,14 +147,10 @@ struct Winner : Plain {
       const Positions here = cast<Index>(at);
       position = select(greatest ? x > best : x < best, here, position);
       best = (greatest ? x > best : x < best) ? x : best;
-      first_nan = select(x != x, __builtin_elementwise_min(first_nan, here), first_nan);
+      if (has_nan(x)) take((x != x) & (best == best), x, here);
     } else {
       merge({{}, x, lanes.only(cast<Index>(at), splat<Positions>(highest<Index>()))});
     }
-  }
-  HK_FN void settle(int) {
-    if constexpr (ascending && is_real<T>)
-      take(first_nan != highest<Index>(), splat<V>(__builtin_nanf("")), first_nan);
   }
   HK_FN void merge(const Winner& other) {
     const V x = other.best;

@@ -29,6 +29,18 @@ HK_FN auto is_finite(V a) {
   return abs(a) < highest<LaneOf<V>>();
 }
 
+// LLVM would otherwise compute a short, rare branch every time.
+HK_FN void keep_branch() { __asm__ volatile(""); }
+
+// For a branch that is seldom taken. One comparison tests two registers.
+template <class V>
+HK_FN bool has_nan(V v) {
+  constexpr int half = sizeof(V) > register_bytes ? lanes_in<V> / 2 : lanes_in<V>;
+  const auto a = slice<0, half>(v);
+  const auto b = slice<lanes_in<V> - half, half>(v);
+  return __builtin_expect(any((a != a) | (b != b)), false);
+}
+
 template <class V>
 HK_FN V round_even(V a) {
   return __builtin_elementwise_rint(a);
@@ -45,17 +57,6 @@ HK_FN V quotient(V dividend, const Divisor<LaneOf<V>>& divisor) {
   }
 }
 
-// Hides where `v` came from. LLVM otherwise compares widened f16 values as f16, one lane at a time.
-template <class V>
-HK_FN V opaque(V v) {
-#ifdef __x86_64__
-#pragma clang fp reassociate(on)
-  return __arithmetic_fence(v);
-#else
-  return v;
-#endif
-}
-
 // The rules of convert.hip. The bf16 instruction of AVX-512 is not used, since it flushes subnormals.
 template <class To, class From, class V>
 HK_FN Pack<To, lanes_in<V>> convert_pack(V v) {
@@ -64,6 +65,7 @@ HK_FN Pack<To, lanes_in<V>> convert_pack(V v) {
   if constexpr (is_same<To, From>) {
     return v;
   } else if constexpr (is_same<From, f16>) {
+    // LLVM would compare the widened values as f16, one lane at a time.
     return convert_pack<To, f32>(opaque(cast<f32>(Pack<_Float16, n>(v))));
   } else if constexpr (is_same<From, bf16>) {
     return convert_pack<To, f32>(Pack<f32, n>(cast<u32>(v) << 16));
@@ -82,8 +84,12 @@ HK_FN Pack<To, lanes_in<V>> convert_pack(V v) {
     return Result(cast<_Float16>(v));
   } else if constexpr (is_same<To, bf16>) {
     using Bits = Pack<u32, n>;
+    if (has_nan(v)) {
+      keep_branch();
+      v = v == v ? v : splat<V>(__builtin_nanf(""));
+    }
     const Bits half_unit = (Bits(v) & 0x10000) != 0 ? splat<Bits>(0x8000) : splat<Bits>(0x7fff);
-    const auto halves = Pack<u16, 2 * n>(v == v ? Bits(v) + half_unit : splat<Bits>(0x7fc00000));
+    const auto halves = Pack<u16, 2 * n>(Bits(v) + half_unit);
     return shuffle<n>(halves, halves, [](int i) { return 2 * i + 1; });
   } else if constexpr (is_real<From> && !is_real<To>) {
     const V least = splat<V>(From(lowest<To>()));

@@ -39,7 +39,9 @@ struct Columns : Task<Op, Config> {
       HK_NO_UNROLL
       for (i64 done = 0; done < strip.packs; ++done) {
         const i64 p = backwards ? strip.packs - 1 - done : done;
-        visit(p, pack_at(row, strip.first + p * n));
+        auto io = pack_at(row, strip.first + p * n);
+        io.skew = (done - p) * n;
+        visit(p, io);
       }
     } else {
       visit(0, pack_at(row, strip.first));
@@ -60,10 +62,11 @@ struct Columns : Task<Op, Config> {
                         Totals<s>* __restrict totals) const {
     for_packs(strip, row, [&](i64 p, Io<Config, n, Counted> io) HK_INLINED {
       io.ahead = this->loops.ahead;
+      Kept kept = strip.kept[p];  // In the scratch, it might overlap the totals for all that LLVM knows.
       i64 left = count;
       HK_NO_UNROLL
       do {
-        Step<s>::run(io, this->arguments, strip.kept[p], totals[p]);
+        Step<s>::run(io, this->arguments, kept, totals[p]);
         io.at = io.at.moved(this->loops.rows.axes.axis[0].stride, distance);
       } while (--left != 0);
     });
@@ -72,7 +75,7 @@ struct Columns : Task<Op, Config> {
   template <int s>
   HK_FN void sweep_span(const Strip& strip, Span span, Totals<s>* __restrict totals) const {
     const auto& rows = this->loops.rows;
-    if constexpr (Config::cursors > 1) {
+    if constexpr (Config::cursors > 1 && Config::in_strips) {
       const u64 share = u64(this->rows.size()) / Config::cursors;
       HK_NO_UNROLL
       for (u64 turn = span.first - this->rows.first; turn < span.end - this->rows.first;) {
@@ -193,10 +196,11 @@ struct Columns : Task<Op, Config> {
         Kept* kept = reinterpret_cast<Kept*>(this->scratch + packs * Config::pack_scratch) - packs;
         run_strip({item, index++, this->run.first, packs, kept});
       } else {
+        const u64 packs = u64(this->run.size() + n - 1) / n;
         HK_NO_UNROLL
-        for (i64 column = this->run.first; column < this->run.end; column += n) {
+        for (u64 turn = 0; turn < packs; ++turn) {
           Kept kept;
-          run_strip({item, 0, column, 1, &kept});
+          run_strip({item, 0, this->run.first + n * dealt<Config::cursors>(turn, packs), 1, &kept});
         }
       }
     });

@@ -26,6 +26,7 @@ struct Cut {
 // What is left over comes last. A core reads a few stretches of memory at a time faster than one.
 template <int cursors>
 HK_FN i64 dealt(u64 turn, u64 count) {
+  if constexpr (cursors == 1) return turn;
   const u64 share = count / cursors;
   return turn < share * cursors ? turn % cursors * share + turn / cursors : turn;
 }
@@ -142,11 +143,11 @@ struct Task : Share {
 
 template <class Skeleton, class Config, class Op>
 HK_FN void run_tasks(const Launch<Op, typename Config::Loops>& launch, const typename Config::Loops& loops,
-                     Span tasks, void* scratch, bool aliases_pages) {
+                     Span tasks, void* scratch) {
   // Aligns the frame. LLVM otherwise spills registers across cache lines, round every call of the library.
   alignas(line_bytes) u8 anchor;
   __asm__ volatile("" : "=m"(anchor));
-  const Lanes<Config::operands> lanes = Config::lanes_for(launch.pointer, loops, aliases_pages);
+  const Lanes<Config::operands> lanes = Config::lanes_for(launch.pointer, loops);
   const auto origin = bit_cast<Place<Config::operands>>(launch.pointer);
   HK_NO_UNROLL
   for (i64 number = tasks.first; number < tasks.end; ++number) {

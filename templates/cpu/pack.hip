@@ -157,6 +157,29 @@ HK_FN V read(const u8* address) {
   return v;
 }
 
+// Hides where `v` came from, so that LLVM doesn't rewrite what made it together with what uses it.
+template <class V>
+HK_FN V opaque(V v) {
+#ifdef __x86_64__
+#pragma clang fp reassociate(on)
+  if constexpr (sizeof v >= sizeof(f32)) return V(__arithmetic_fence(Pack<f32, sizeof v / sizeof(f32)>(v)));
+#endif
+  return v;
+}
+
+// Groups of `side` lanes that lie `distance` bytes apart. With groups of 16 bytes, loads do the part of a
+// shuffle that would cross them, which is the slow part.
+template <class T, int side, int groups>
+HK_FN auto read_groups(const u8* start, i64 distance) {
+  if constexpr (groups == 1) {
+    return read<Pack<T, side>>(start);
+  } else {
+    const auto both = join(read_groups<T, side, groups / 2>(start, distance),
+                           read_groups<T, side, groups / 2>(start + groups / 2 * distance, distance));
+    return sizeof both <= register_bytes ? opaque(both) : both;
+  }
+}
+
 template <class V>
 HK_FN void write(u8* address, V v) {
   __builtin_memcpy(address, &v, sizeof v);

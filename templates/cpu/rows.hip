@@ -29,15 +29,16 @@ struct Rows : Task<Op, Config> {
   template <int s>
   HK_FN void run_either_way(const At& at, Span span, const i64* ahead, Kept& kept) const {
     const i64 step = this->lanes.backwards ? -n : n;
-    const i64 stop = this->lanes.backwards ? span.first - n : span.end;
     i64 i = this->lanes.backwards ? span.end - n : span.first;
+    i64 ascending = span.first;
     const NoTotals none;
     HK_NO_UNROLL
     do {
-      Step<s>::run(Io<Config, n>{this->lanes, at.moved(this->lanes.stride, i), {}, ahead}, this->arguments,
-                   kept, none);
+      Step<s>::run(Io<Config, n>{this->lanes, at.moved(this->lanes.stride, i), {}, ahead, ascending - i},
+                   this->arguments, kept, none);
       i += step;
-    } while (i != stop);
+      ascending += n;
+    } while (ascending != span.end);
   }
 
   // A row of the last sweep, whose one output is streamed wherever it fills a line.

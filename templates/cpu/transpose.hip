@@ -87,16 +87,6 @@ HK_FN void regroup(V (&packs)[few], Indices<int, p...>) {
   ((packs[p] = result[p]), ...);
 }
 
-template <class Bits, int side, int groups>
-HK_FN auto read_groups(const u8* start, i64 distance) {
-  if constexpr (groups == 1) {
-    return read<Pack<Bits, side>>(start);
-  } else {
-    return join(read_groups<Bits, side, groups / 2>(start, distance),
-                read_groups<Bits, side, groups / 2>(start + groups / 2 * distance, distance));
-  }
-}
-
 // Between `few` planes of `length` elements, side * most_groups or more, and the same elements interleaved.
 template <class Bits, int few, int side, int most_groups, bool zips, class Touch>
 HK_FN void transpose_few(u8* interleaved, Matrix planes, i64 length, Touch touch) {

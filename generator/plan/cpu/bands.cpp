@@ -12,6 +12,8 @@ namespace {
 constexpr int usual_band_columns = 128;
 // Each row of the output may lie in a page of its own, and the TLB should still know it in the next band.
 constexpr int usual_band_rows = 1024;
+// Twice both measured a twentieth faster. From here that still leaves many cores a task each.
+constexpr std::int64_t least_points_for_double_bands = wanted_tasks * usual_band_columns * usual_band_rows;
 // Shorter sides have too few whole lines to pay for their ends.
 constexpr int least_side_bytes = 256;
 // A tile takes this much of each column, from all the inputs together.
@@ -77,11 +79,15 @@ std::optional<Draft> draft_bands(const Body& body, const Nest& nest, std::ptrdif
   draft.lanes = lanes_along({draft.run.extent, steps}, nest, widest_value(body, false), planning);
   const int line = line_bytes / bytes;
   const int unit = std::max(line, draft.lanes);
-  draft.run_share = round_up(planning.knob("band_columns", usual_band_columns, square_bytes, 256), unit);
+  const std::int64_t points = rows * draft.run.extent * points_in(draft.items);
+  const std::int64_t scale = points >= least_points_for_double_bands ? 2 : 1;
+  draft.run_share =
+      round_up(planning.knob("band_columns", scale * usual_band_columns, square_bytes, 256), unit);
   draft.least_run = line;
   draft.least_rows = line_bytes / narrowest;
   draft.tile_rows = round_up(divide_up(tile_column_bytes, staged_bytes), draft.least_rows);
-  draft.row_share = even_share(rows, planning.knob("band_rows", usual_band_rows, 1, mib), draft.least_rows);
+  draft.row_share =
+      even_share(rows, planning.knob("band_rows", scale * usual_band_rows, 1, mib), draft.least_rows);
   draft.rows_start_alike = std::ranges::all_of(
       draft.rows, [&](const Axis& axis) { return axis.strides[nest.primary] % line == 0; });
   draft.widest_window = round_up(draft.run_share + unit, line_bytes / narrowest);

@@ -63,6 +63,22 @@ bool is_library_call(const ir::Node& node) {
   return apply && ((apply->function >= exp && apply->function <= erf) || apply->function == pow);
 }
 
+std::int64_t library_calls_in(const Body& body) {
+  std::int64_t calls = 0;
+  for (const Step& step : body.steps) {
+    for (const ir::NodeId id : step.nodes) calls += is_library_call(body.program().nodes[id]) ? 1 : 0;
+  }
+  return calls;
+}
+
+std::int64_t bytes_a_point(const Nest& nest) {
+  std::int64_t bytes = 0;
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    if (nest.is_large(k)) bytes += std::int64_t{nest.operands[k].bytes()} * nest.operands[k].sweeps;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 std::int64_t Draft::segments() const {
@@ -115,15 +131,12 @@ int lanes_along(const Axis& run, const Nest& nest, int widest, const Planning& p
   return static_cast<int>(std::min<std::int64_t>(lanes, power_of_two_below(run.extent)));
 }
 
+bool is_bound_by_memory(const Body& body, const Nest& nest) {
+  return library_calls_in(body) == 0 && bytes_a_point(nest) >= widest_value(body, false);
+}
+
 std::int64_t task_points(const Body& body, const Nest& nest, const Planning& planning) {
-  std::int64_t point_bytes = 0;
-  for (int k = 0; k < std::ssize(nest.operands); ++k) {
-    if (nest.is_large(k)) point_bytes += std::int64_t{nest.operands[k].bytes()} * nest.operands[k].sweeps;
-  }
-  for (const Step& step : body.steps) {
-    for (const ir::NodeId id : step.nodes)
-      point_bytes += is_library_call(body.program().nodes[id]) ? function_bytes : 0;
-  }
+  const std::int64_t point_bytes = bytes_a_point(nest) + library_calls_in(body) * function_bytes;
   const std::int64_t bytes = planning.knob("task_bytes", usual_task_bytes, line_bytes, 1024 * mib);
   return std::max<std::int64_t>(1, bytes / std::max<std::int64_t>(1, point_bytes));
 }
@@ -133,6 +146,17 @@ int cursors_over(std::int64_t points, const Nest& nest, const Planning& planning
   const bool pays = primary.footprint >= least_uncached_bytes &&
                     points * primary.bytes() >= std::int64_t{usual_cursors} * least_cursor_bytes;
   return static_cast<int>(planning.power_knob("cursors", pays ? usual_cursors : 1, 1, 8));
+}
+
+bool goes_in_turns(const Axis& axis, const Axis& run, const Nest& nest) {
+  bool any = false;
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    const Operand& operand = nest.operands[k];
+    if (operand.sweeps == 0 || operand.written || operand.is_position || run.strides[k] <= 1) continue;
+    if (run.strides[k] != axis.extent || axis.strides[k] != 1) return false;
+    any = true;
+  }
+  return any;
 }
 
 bool is_also_read(const Operand& output, const Nest& nest) {

@@ -36,6 +36,7 @@ struct Draft {
   // A short axis that fills the gaps between the lanes, and is unrolled: the rows of Columns, or items that
   // Rows takes abreast.
   Axis turns = {};
+  bool turns_lie_apart = false;  // They are far from each other instead, and serve as cursors.
 
   // A task's share of each. What is left of the run or the rows joins the share before, if it is too short.
   std::int64_t run_share = 1;
@@ -80,11 +81,17 @@ int widest_value(const Body& body, bool with_even_steps);
 // As many as fill one or two cache lines with the widest value, and fit in the run.
 int lanes_along(const Axis& run, const Nest& nest, int widest, const Planning& planning);
 
+// Whether a point moves enough bytes to hide its arithmetic.
+bool is_bound_by_memory(const Body& body, const Nest& nest);
+
 // How many points make a task that is worth handing to another thread.
 std::int64_t task_points(const Body& body, const Nest& nest, const Planning& planning);
 
 // How many cursors should share a stretch of this many points.
 int cursors_over(std::int64_t points, const Nest& nest, const Planning& planning);
+
+// Whether `axis` fills the gaps between the lanes of each swept input that has any, and some input does.
+bool goes_in_turns(const Axis& axis, const Axis& run, const Nest& nest);
 
 bool is_also_read(const Operand& output, const Nest& nest);
 

@@ -17,6 +17,8 @@ constexpr int long_stretch_bytes = 2 * kib;
 // An input that is read several times goes by segments of this size, unless it fits in L2 whole.
 constexpr int reused_segment_bytes = 16 * kib;
 constexpr int cached_input_bytes = 256 * kib;
+// A core streams only so many outputs at a time.
+constexpr int most_planes = 4;
 // Computing a value once for each column pays from this many rows.
 constexpr int fewest_column_rows = 8;
 
@@ -121,6 +123,31 @@ Draft draft_plain(const Body& body, const Nest& nest, const Planning& planning) 
   return draft;
 }
 
+// Interleaved channels that go to planes need no tiles: each is a turn of one sweep, which reads and writes
+// all the while. One shift must then bring every plane to the start of a line. Where arithmetic sets the
+// speed, tiles are faster: their shuffles don't lengthen its chains.
+std::optional<Draft> draft_planes(const Body& body, const Nest& nest, std::ptrdiff_t channel_axis,
+                                  const Planning& planning) {
+  Draft draft{.strategy = "map", .skeleton = "Rows", .run = nest.reduced.front(), .items = nest.kept};
+  draft.turns = draft.items.at(channel_axis);
+  draft.items.erase(draft.items.begin() + channel_axis);
+  if (draft.turns.extent > most_planes || !goes_in_turns(draft.turns, draft.run, nest) ||
+      !is_bound_by_memory(body, nest))
+    return {};
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    const Operand& operand = nest.operands[k];
+    if (operand.written &&
+        (draft.run.strides[k] != 1 || draft.turns.strides[k] * operand.bytes() % line_bytes != 0))
+      return {};
+  }
+  draft.lanes = static_cast<int>(
+      std::min<std::int64_t>(line_bytes / widest_value(body, false), power_of_two_below(draft.run.extent)));
+  const std::int64_t task = divide_up(task_points(body, nest, planning), draft.turns.extent);
+  draft.run_share = even_share(draft.run.extent, task, line_bytes);
+  draft.item_share = even_share(points_in(draft.items), task / std::min(draft.run_share, draft.run.extent));
+  return draft;
+}
+
 Kernel plan_column_map(const Stage& stage, ir::AxisSet columns, const Planning& planning) {
   const Body body = make_body(stage, columns);
   const Nest nest = make_nest(body);
@@ -157,6 +184,8 @@ Kernel plan_map(const Stage& stage, const Planning& planning) {
   const std::int64_t row_stride = axes[is_short ? 0 : other].strides[whole.primary];
   const auto rows =
       std::ranges::find(nest.kept, row_stride, [&](const Axis& axis) { return axis.strides[nest.primary]; });
+  if (const std::optional<Draft> planes = draft_planes(body, nest, rows - nest.kept.begin(), planning))
+    return make_kernel(*planes, body, nest, planning);
   if (const std::optional<Draft> bands = draft_bands(body, nest, rows - nest.kept.begin(), planning))
     return make_kernel(*bands, body, nest, planning);
   Draft draft = draft_tiles(body, nest, rows - nest.kept.begin(), planning);

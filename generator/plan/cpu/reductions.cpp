@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <ranges>
 
 namespace hipkiln::plan::cpu {
 namespace {
@@ -26,6 +27,8 @@ constexpr int batch_length = 32;  // As in templates/cpu/accumulators.hip.
 constexpr int long_run_bytes = 64 * kib;
 // Reading this much in order gains what folding and merging one more pack of totals costs.
 constexpr int run_bytes_a_pack = 512;
+// Shorter rows spend their time on folding the lanes, and not on waiting for memory.
+constexpr std::int64_t least_abreast_packs = 8;
 // This fraction of a task fits in L1 beside what is prefetched.
 constexpr int parts_in_l1 = 8;
 // A part of a column must outweigh saving and merging its totals.
@@ -51,10 +54,7 @@ bool wants_columns(const Nest& nest) {
 // Of the accumulators in templates/cpu/accumulators.hip.
 int packs_in(const Total& total) {
   using enum ir::Reduction;
-  return total.kind == moments_mean                    ? 7
-         : total.kind == exp_sum                       ? 6
-         : total.kind == sum || total.finds_position() ? 3
-                                                       : 2;
+  return total.kind == moments_mean ? 7 : total.kind == exp_sum ? 6 : total.kind == sum ? 3 : 2;
 }
 
 std::int64_t total_packs(const Body& body) {
@@ -83,29 +83,58 @@ std::int64_t workspace_limit(const Nest& nest) {
   return std::max(mib, nest.operands[nest.primary].footprint / 50);
 }
 
+// Streamed stores and the search for a first position both need the elements in order.
+bool may_read_in_any_order(const Body& body) {
+  return body.sweeps() == 1 && body.first_sweep().writes.empty() && body.position_operand < 0;
+}
+
 // Whether the items' runs lie end to end, and a part for each row would have memory read in that order.
 bool splits_by_row(const Draft& draft, const Body& body, const Nest& nest) {
-  if (body.sweeps() > 1 || draft.rows.empty() || draft.items.empty() || draft.turns.extent > 1) return false;
+  if (body.sweeps() > 1 || draft.rows.empty() || draft.items.empty()) return false;
   const Operand& primary = nest.operands[nest.primary];
   const std::int64_t run_bytes = draft.run.extent * primary.bytes();
   const std::int64_t saved_bytes =
-      points_in(draft.rows) * points_in(draft.items) * total_packs(body) * widest_value(body, true);
+      points_in(draft.rows) * points_in(nest.kept) * total_packs(body) * widest_value(body, true);
   return draft.items.front().strides[nest.primary] == draft.run.extent &&
-         primary.footprint >= least_uncached_bytes && run_bytes >= run_bytes_a_pack * total_packs(body) &&
-         run_bytes < long_run_bytes && saved_bytes <= workspace_limit(nest);
+         (draft.turns.extent == 1 || draft.turns_lie_apart) && primary.footprint >= least_uncached_bytes &&
+         run_bytes >= run_bytes_a_pack * total_packs(body) && run_bytes < long_run_bytes &&
+         saved_bytes <= workspace_limit(nest);
 }
 
-// Whether `axis` fills the gaps between the lanes of each swept input that has any, and some input does.
-bool goes_in_turns(const Axis& axis, const Draft& draft, const Body& body, const Nest& nest) {
-  if (body.sweeps() > 1 || axis.extent > most_turns || draft.lanes == 1) return false;
-  bool any = false;
-  for (int k = 0; k < std::ssize(nest.operands); ++k) {
-    const Operand& operand = nest.operands[k];
-    if (operand.sweeps == 0 || operand.written || operand.is_position || draft.run.strides[k] <= 1) continue;
-    if (draft.run.strides[k] != axis.extent || axis.strides[k] != 1) return false;
-    any = true;
+// Rounding to bf16 takes the registers that totals of two lines would need.
+bool rounds_beside_totals(const Body& body) {
+  const Step& sweep = body.first_sweep();
+  return !sweep.totals.empty() && std::ranges::any_of(sweep.writes, [&](const Write& write) {
+    return body.operands[write.operand].dtype == DType::bf16;
+  });
+}
+
+bool sweeps_in_turns(const Axis& axis, const Draft& draft, const Body& body, const Nest& nest) {
+  return body.sweeps() == 1 && axis.extent <= most_turns && draft.lanes > 1 &&
+         goes_in_turns(axis, draft.run, nest);
+}
+
+// Rows that are too short to share among cursors are read abreast instead, one from each part of an axis of
+// the items. Totals larger than a sum's would not fit in the registers.
+void take_items_abreast(Draft& draft, const Body& body, const Nest& nest, const Planning& planning) {
+  const std::int64_t points = draft.run.extent * points_in(draft.items) * points_in(draft.rows);
+  const bool is_dense = std::ranges::all_of(draft.run.strides, [](auto step) { return std::abs(step) <= 1; });
+  if (!may_read_in_any_order(body) || total_packs(body) > 3 || !is_dense || draft.turns.extent > 1 ||
+      draft.run.extent < least_abreast_packs * draft.lanes ||
+      cursors_over(draft.run.extent, nest, planning) > 1) {
+    return;
   }
-  return any;
+  for (int count = cursors_over(points, nest, planning); count > 1; --count) {
+    for (Axis& axis : draft.items | std::views::reverse) {
+      if (axis.extent % count != 0 || axis.extent == count) continue;
+      axis.extent /= count;
+      draft.turns = {count, axis.strides};
+      for (std::int64_t& stride : draft.turns.strides) stride *= axis.extent;
+      draft.turns_lie_apart = true;
+      draft.lanes = std::min(draft.lanes, line_bytes / widest_value(body, false));
+      return;
+    }
+  }
 }
 
 Draft draft_rows(const Body& body, const Nest& nest, const Planning& planning) {
@@ -115,10 +144,12 @@ Draft draft_rows(const Body& body, const Nest& nest, const Planning& planning) {
               .rows = real_axes(std::span(nest.reduced).subspan(1)),
               .items = real_axes(nest.kept)};
   draft.lanes = lanes_along(draft.run, nest, widest_value(body, false), planning);
-  if (!draft.items.empty() && goes_in_turns(draft.items.front(), draft, body, nest)) {
+  if (rounds_beside_totals(body)) draft.lanes = std::min(draft.lanes, line_bytes / widest_value(body, false));
+  if (!draft.items.empty() && sweeps_in_turns(draft.items.front(), draft, body, nest)) {
     draft.turns = draft.items.front();
     draft.items.erase(draft.items.begin());
   }
+  take_items_abreast(draft, body, nest, planning);
   const std::int64_t task = divide_up(task_points(body, nest, planning), draft.turns.extent);
   const std::int64_t length = points_in(nest.reduced);
   const std::int64_t items = points_in(draft.items);
@@ -162,11 +193,10 @@ void split_columns(Draft& draft, const Nest& nest, std::int64_t task, std::int64
   draft.strategy = "split_columns";
 }
 
-// Streamed stores and the search for a first position both need the elements in order.
 int cursors_for(const Draft& draft, const Body& body, const Nest& nest, const Planning& planning) {
-  if (body.sweeps() > 1 || !body.steps[1].writes.empty() || body.position_operand >= 0) return 1;
+  if (!may_read_in_any_order(body) || draft.turns_lie_apart) return 1;
   std::int64_t points = std::min(draft.run_share, draft.run.extent);
-  if (draft.skeleton == "Columns") {
+  if (draft.skeleton == "Columns" && draft.turns.extent == 1) {
     if (!draft.in_strips || draft.rows.size() > 1 || draft.rows_together > 1) return 1;
     points *= draft.row_share;
   }
@@ -213,7 +243,7 @@ Draft draft_columns(const Body& body, const Nest& nest, const Planning& planning
     const std::int64_t packs = total_packs(body) + std::max<std::int64_t>(1, std::ssize(body.carried));
     draft.pack_scratch = packs * draft.lanes * widest;
     draft.scratch_bytes = (draft.run_share / draft.lanes + 1) * draft.pack_scratch;
-  } else if (draft.rows.size() == 1 && goes_in_turns(draft.rows.front(), draft, body, nest)) {
+  } else if (draft.rows.size() == 1 && sweeps_in_turns(draft.rows.front(), draft, body, nest)) {
     draft.turns = draft.rows.front();
   }
   return draft;

@@ -12,6 +12,9 @@ constexpr int longest_step = 8;
 constexpr std::int64_t least_prefetched_bytes = mib;
 // Without prefetches, the cases of bench/workloads/speed.json take about a fifth longer.
 constexpr int usual_prefetch_bytes = 4 * kib;
+// Several stretches keep the memory busy as they are. With a quarter of the lead each, they were a fifth
+// slower.
+constexpr int shared_lead_divisor = 16;
 // Below this, the next op may well find the output in the last-level cache.
 constexpr std::int64_t least_streamed_bytes = 32 * mib;
 constexpr int page_bytes = 4 * kib;
@@ -59,9 +62,18 @@ std::int64_t prefetch_distance(const Draft& draft, int k, int bytes, std::int64_
         std::max<std::int64_t>(draft.rows_together, lead / (walked.front().extent * bytes));
     return rows * draft.rows.front().strides[k] * bytes;
   }
+  if (draft.turns.extent > 1 && draft.run.strides[k] == draft.turns.extent)
+    lead = divide_up(lead, draft.turns.extent);
   if (draft.row_share > 1) walked.insert(walked.end(), draft.rows.begin(), draft.rows.end());
   walked.insert(walked.end(), draft.items.begin(), draft.items.end());
   return distance_ahead(walked, k, bytes, lead);
+}
+
+// Of each large input.
+std::int64_t stretches_at_a_time(const Draft& draft) {
+  if (draft.turns_lie_apart) return draft.turns.extent;
+  const bool rows_go_together = draft.skeleton == "Columns" && !draft.in_strips && draft.turns.extent == 1;
+  return rows_go_together ? points_in(draft.rows) : draft.cursors;
 }
 
 // How many elements of operand k lie one after another, as the run, the rows and the items are walked. A gap
@@ -103,8 +115,11 @@ int pages_for_each_operand(const Body& body, const Nest& nest) {
   return large > 2 && body.sweeps() == 1 ? 1 : usual_prefetched_pages / std::max(1, large);
 }
 
-// Prefetching several pages at a time pays in a long stretch, unless short runs keep the core busy anyway.
-bool gains_from_pages(const Draft& draft, const Operand& operand, int k) {
+// Prefetching several pages at a time pays in a long stretch, unless the core is busy anyway: with short
+// runs, or with widening elements that it does more with than add up.
+bool gains_from_pages(const Draft& draft, const Body& body, const Operand& operand, int k) {
+  const bool only_adds_up = body.first_sweep().writes.empty() && body.position_operand < 0;
+  if (operand.bytes() < widest_value(body, false) && !only_adds_up) return false;
   if (draft.turns.extent > 1 && draft.run.strides[k] == draft.turns.extent) {
     return !operand.written &&
            draft.run.extent * draft.turns.extent * operand.bytes() >= least_unbroken_bytes;
@@ -176,6 +191,7 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
   const std::int64_t lead = planning.knob("prefetch_bytes", usual_prefetch_bytes, 0, mib);
   const bool streams = planning.switch_on("stream", nest.bytes_moved() >= least_streamed_bytes);
   const std::int64_t pages = planning.power_knob("prefetch_pages", pages_for_each_operand(body, nest), 1, 16);
+  const std::int64_t stretches = stretches_at_a_time(draft);
   Routes routes(nest.operands.size());
   for (int k = 0; k < std::ssize(routes); ++k) {
     const Operand& operand = nest.operands[k];
@@ -195,11 +211,12 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
     const bool has_ends = route.step == 1 && route.streaming == Streaming::none && !draft.is_staged(k);
     if (!draft.staging.empty()) {
       route.fetches_ends = has_ends;  // Tiles work out their own distances.
-    } else if (draft.cursors == 1 && gains_from_pages(draft, operand, k) && pages > 1) {
+    } else if (stretches == 1 && gains_from_pages(draft, body, operand, k) && pages > 1) {
       route.prefetched_pages = static_cast<int>(pages);
       route.ahead = pages * page_bytes + lead / 4;
     } else {
-      route.ahead = prefetch_distance(draft, k, operand.bytes(), divide_up(lead, draft.cursors));
+      route.ahead = prefetch_distance(draft, k, operand.bytes(),
+                                      stretches > 1 ? divide_up(lead, shared_lead_divisor) : lead);
       route.fetches_ends = has_ends && unbroken_elements(draft, k) <= draft.run.extent;
     }
     const bool overlaps = fetches_next_item(draft, nest, k, lead) && planning.switch_on("overlap", true);

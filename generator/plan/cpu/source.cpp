@@ -36,7 +36,7 @@ struct Config {{
   static constexpr bool reversible = {reversible};
   static constexpr bool has_scratch = {has_scratch};
 {constants}  using Loops = hk::Loops<operands, {row_rank}, {item_rank}, {column_rank}>;
-  static HK_FN Lanes<operands> lanes_for(u8* const* start, const Loops& loops, bool aliases_pages) {{
+  static HK_FN Lanes<operands> lanes_for(u8* const* start, const Loops& loops) {{
     return {lanes_for};
   }}
 }};
@@ -44,17 +44,17 @@ struct Config {{
 using Parameter = Launch<Op, Config::Loops>;
 static_assert(sizeof(Parameter) == {argument_bytes}, "the generator lays out the same parameter");
 
-void run(const Parameter*, long, long, void*, bool) __asm__("{name}");
-void run(const Parameter* __restrict launch, long first, long end, void* __restrict scratch,
-         bool aliases_pages) {{
+void run(const Parameter*, long, long, void*) __asm__("{name}");
+void run(const Parameter* __restrict launch, long first, long end, void* __restrict scratch) {{
   {loops};
-  run_tasks<{skeleton}<{runs}, Config>, Config>(*launch, loops, {{first, end}}, scratch, aliases_pages);
+  run_tasks<{skeleton}<{runs}, Config>, Config>(*launch, loops, {{first, end}}, scratch);
 }}
 
 }}  // namespace kernel
 )";
 
-// A longer row that is walked backwards outruns its prefetches.
+// A shorter row gains nothing from being walked backwards, and a longer one outruns its prefetches.
+constexpr int least_reversed_bytes = 4 * line_bytes;
 constexpr int most_reversed_bytes = 4 * kib;
 
 std::string operands_text(const Draft& draft, const Nest& nest, const Routes& routes) {
@@ -85,25 +85,22 @@ std::string lanes_text(const Draft& draft, const Nest& nest, const Routes& route
     turn_strides += route.step > 1           ? fmt::format("{}, ", nest.operands[k].bytes())
                     : draft.turns.extent > 1 ? fmt::format("loops.turn_stride[{}], ", k)
                                              : "0, ";
+    std::string alike_inputs;
     for (int j = 0; nest.operands[k].written && j < std::ssize(routes); ++j) {
       if (nest.operands[j].written) continue;
       if (!draft.segments_divide_by(draft.lanes))
         in_place += fmt::format(" | (start[{}] == start[{}])", k, j);
-      if (route.streaming == Streaming::none || !nest.is_large(j) || draft.is_staged(j) ||
-          step_bytes(j) != step_bytes(k)) {
-        continue;
-      }
-      // Going backwards, a stretch that starts within a line would leave lines half streamed.
-      backwards += fmt::format(
-          " | is_just_ahead(start[{}], start[{}]){}", k, j,
-          route.streaming == Streaming::inner ? "" : fmt::format(" & starts_a_line(start[{}])", k));
+      if (nest.is_large(j) && !draft.is_staged(j) && step_bytes(j) == step_bytes(k))
+        alike_inputs += fmt::format(", start[{}]", j);
     }
+    if (route.streaming == Streaming::none || alike_inputs.empty()) continue;
+    // Going backwards, a stretch that starts within a line would leave lines half streamed.
+    backwards +=
+        fmt::format(" | is_just_ahead(start[{}]{}){}", k, alike_inputs,
+                    route.streaming == Streaming::inner ? "" : fmt::format(" & starts_a_line(start[{}])", k));
   }
-  const char* may_reverse = !planning.tuning.contains("backwards")  ? "aliases_pages"
-                            : planning.switch_on("backwards", true) ? "true"
-                                                                    : "false";
-  return fmt::format("{{{{{}}}, {{{}}}, bool({}), bool({} & ({}))}}", strides, turn_strides, in_place,
-                     may_reverse, backwards);
+  return fmt::format("{{{{{}}}, {{{}}}, bool({}), bool({})}}", strides, turn_strides, in_place,
+                     planning.switch_on("backwards", true) ? backwards : "false");
 }
 
 std::string constants_text(const Draft& draft, const Routes& routes) {
@@ -134,9 +131,10 @@ std::string constants_text(const Draft& draft, const Routes& routes) {
 
 // Whether rows are short, and have no pack that must follow the one that it overlaps.
 bool is_reversible(const Draft& draft, const Nest& nest) {
-  return draft.segments_divide_by(draft.lanes) &&
-         std::min(draft.run.extent, draft.run_share) * nest.operands[nest.primary].bytes() <=
-             most_reversed_bytes;
+  const std::int64_t bytes =
+      std::min(draft.run.extent, draft.run_share) * nest.operands[nest.primary].bytes();
+  return draft.segments_divide_by(draft.lanes) && bytes >= least_reversed_bytes &&
+         bytes <= most_reversed_bytes;
 }
 
 }  // namespace
