@@ -61,7 +61,9 @@ def main() -> None:
     for case, compiled, cached in zip(cases, *columns, strict=True):
         families.setdefault(case.name.split("/")[0], []).append((compiled, cached))
     families |= {
-        "all but batch_norm": [row for name, rows in families.items() if name != "batch_norm" for row in rows],
+        "all but batch_norm": [
+            row for name, rows in families.items() if name != "batch_norm" for row in rows
+        ],
         "all": [row for rows in families.values() for row in rows],
     }
     print("| family | specs | compiled: median, ms | the most | from the cache: median, ms | the most |")

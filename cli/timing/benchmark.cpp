@@ -33,6 +33,12 @@ Entry streaming_copy(const Context& context) {
 // The best of several shapes of the kernel stands for the memory's speed.
 Race streaming_race(const Context& context, const Entry& copy) {
   Race race{.entry = &copy, .program = copy.lower(), .contenders = {{.tuning = plan::Tuning{}}}};
+  if (context.device().name == "cpu") {
+    // Which way of prefetching is fastest depends on the core.
+    race.contenders.push_back({.tuning = plan::Tuning{{"prefetch_bytes", 0}}});
+    for (const int lead : {256, 4096})
+      race.contenders.push_back({.tuning = plan::Tuning{{"prefetch_bytes", lead}, {"prefetch_pages", 1}}});
+  }
   if (!is_gpu(context)) return race;
   for (const int unroll : {1, 2, 4}) {
     for (const int block : {128, 256, 512}) {

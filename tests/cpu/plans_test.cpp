@@ -56,6 +56,14 @@ TEST_CASE("the specs that are named for cursors get them without a tuning") {
   }
 }
 
+TEST_CASE("the specs that are named for planes or rows abreast take them in turns, without a tuning") {
+  for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
+    if (!entry.label.starts_with("map/planes") && !entry.label.starts_with("rows/abreast")) continue;
+    CHECK_MESSAGE(kernels_of(entry.lower()).at(0).definition.find("Abreast<") != std::string::npos,
+                  entry.label);
+  }
+}
+
 TEST_CASE("a small tensor is too little work to share, and a large one makes work for many threads") {
   for (const cli::Entry& entry : cli::random_entries({.max_size = {1024}}, 500)) {
     for (const plan::Kernel& kernel : kernels_of(entry.lower())) {

@@ -16,7 +16,7 @@ namespace hipkiln {
 namespace {
 
 // As in CMakeLists.txt, so that the kernels are compiled once.
-plan::Tuning many_tasks() { return {{"stream", 1}, {"task_bytes", 4096}, {"cursors", 4}, {"backwards", 1}}; }
+plan::Tuning many_tasks() { return {{"stream", 1}, {"task_bytes", 4096}, {"cursors", 4}}; }
 
 // A spec's tensors with their seeded values.
 class Tensors {
@@ -119,7 +119,7 @@ TEST_CASE("a streamed output gets the same bits wherever it lies in a page, and 
                                 {"w", TensorSpec{.dtype = DType::f32, .shape = Dims{shape[1]}}},
                                 {"y", TensorSpec{}}}};
     const Plan cached = runtime::prepare(context, spec, plan::Tuning{{"stream", 0}});
-    const Plan streamed = runtime::prepare(context, spec, plan::Tuning{{"stream", 1}, {"backwards", 1}});
+    const Plan streamed = runtime::prepare(context, spec, plan::Tuning{{"stream", 1}});
     std::vector<float> before(3 * three_pages);
     std::iota(before.begin(), before.end(), 1.0F);
     // x starts on a line, so that some of the outputs do.
