@@ -28,9 +28,10 @@ struct PointerSlot {
 };
 
 // On a GPU: `extern "C" __global__ void name(Arguments)`, one struct by value, with dynamic shared memory.
-// On `cpu`: `extern "C" void name(const void* arguments, long first_task, long end_task, void* scratch)`, for
-// `grid_x` independent tasks. `block` of them are worth handing to another thread. `scratch` is
-// `shared_bytes` of the calling thread's own, aligned to 64.
+// On `cpu`: `extern "C" void name(const void* arguments, long first_task, long end_task, void* scratch, bool
+// one_stretch)`, for `grid_x` independent tasks. `block` of them are worth handing to another thread.
+// `scratch` is `shared_bytes` of the calling thread's own, aligned to 64. `one_stretch` says that the core
+// reads one stretch of memory at a time faster than several.
 struct Kernel {
   std::string name;
   // The text particular to this kernel. It includes its templates by name (see emit::source_of), and two

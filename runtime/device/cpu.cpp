@@ -10,6 +10,10 @@
 
 #include <algorithm>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include "runtime/device/host.hpp"
 #include "runtime/device/process.hpp"
 
@@ -33,6 +37,19 @@ bool pool_is_usable() {
   return started_in == fork_generation();
 }
 
+// Zen 5 does, by a fifth to a half. Zen 2, Zen 3 and Ice Lake read four faster.
+bool reads_one_stretch_fastest() {
+#ifdef __x86_64__
+  constexpr unsigned zen5_extended_family = 0x1a - 0xf;
+  unsigned signature = 0;
+  unsigned unused = 0;
+  __get_cpuid(1, &signature, &unused, &unused, &unused);
+  return __builtin_cpu_is("amd") && (signature >> 20 & 0xff) >= zen5_extended_family;
+#else
+  return false;
+#endif
+}
+
 void* thread_scratch(int bytes) {
   struct alignas(64) Line {
     std::byte bytes[64];
@@ -50,7 +67,8 @@ class CpuKernel final : public LoadedKernel {
 
   void launch(const Launch& launch) const override {
     const auto run = [&](const tbb::blocked_range<long>& tasks) {
-      entry_(launch.arguments, tasks.begin(), tasks.end(), thread_scratch(launch.kernel.shared_bytes));
+      entry_(launch.arguments, tasks.begin(), tasks.end(), thread_scratch(launch.kernel.shared_bytes),
+             one_stretch_);
     };
     const tbb::blocked_range<long> tasks(0, launch.kernel.grid_x, launch.kernel.block);
     // The caller finishes this little before a sleeping thread could join in.
@@ -63,11 +81,12 @@ class CpuKernel final : public LoadedKernel {
   }
 
  private:
-  using Entry = void(const void* arguments, long first_task, long end_task, void* scratch);
+  using Entry = void(const void* arguments, long first_task, long end_task, void* scratch, bool one_stretch);
 
   SharedObject object_;
   Entry* entry_;
   tbb::task_arena& pool_;
+  bool one_stretch_ = reads_one_stretch_fastest();
 };
 
 class CpuDevice final : public HostDevice {

@@ -52,8 +52,9 @@ struct Lanes {
   i64 stride[operands];  // In bytes.
   // Spelled out for what is interleaved, so that the compiler sees all the turns load the same vectors.
   i64 turn_stride[operands];
-  bool in_place;   // An output is an input too, so computing a lane twice gives two values.
-  bool backwards;  // The packs are taken from last to first.
+  bool in_place;     // An output is an input too, so computing a lane twice gives two values.
+  bool backwards;    // The packs are taken from last to first.
+  bool one_stretch;  // Cursors are not used.
 };
 
 // A load waits for an earlier store to the same place in any page. That can halve the speed where an output

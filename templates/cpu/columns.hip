@@ -51,7 +51,7 @@ struct Columns : Task<Op, Config> {
   template <int s, int... turn>
   HK_FN void sweep_in_turns(Io<Config, n, Counted> io, Kept& kept, Totals<s>& totals,
                             Indices<int, turn...>) const {
-    io.ahead = this->loops.ahead;
+    io.ahead = this->ahead();
     (Step<s>::run(io.template in_turn<turn>(), this->arguments, kept, totals), ...);
     settle_once(totals, Config::turns);
   }
@@ -61,7 +61,7 @@ struct Columns : Task<Op, Config> {
   HK_FN void sweep_rows(const Strip& strip, const At& row, i64 count, i64 distance,
                         Totals<s>* __restrict totals) const {
     for_packs(strip, row, [&](i64 p, Io<Config, n, Counted> io) HK_INLINED {
-      io.ahead = this->loops.ahead;
+      io.ahead = this->ahead();
       Kept kept = strip.kept[p];  // In the scratch, it might overlap the totals for all that LLVM knows.
       i64 left = count;
       HK_NO_UNROLL
@@ -76,18 +76,18 @@ struct Columns : Task<Op, Config> {
   HK_FN void sweep_span(const Strip& strip, Span span, Totals<s>* __restrict totals) const {
     const auto& rows = this->loops.rows;
     if constexpr (Config::cursors > 1 && Config::in_strips) {
-      const u64 share = u64(this->rows.size()) / Config::cursors;
+      const u64 share = this->cursor_share(this->rows.size());
       HK_NO_UNROLL
       for (u64 turn = span.first - this->rows.first; turn < span.end - this->rows.first;) {
         const i64 count = turn < share * Config::cursors ? Config::cursors : 1;
-        const i64 row = this->rows.first + dealt<Config::cursors>(turn, this->rows.size());
+        const i64 row = this->rows.first + dealt<Config::cursors>(turn, share);
         sweep_rows<s>(strip, rows.locate(strip.item, row), count, share, totals);
         turn += count;
       }
     } else if constexpr (Config::rows_together == 1 || is_same<Totals<s>, NoTotals>) {
       rows.for_each(strip.item, span, [&](const At& row) HK_INLINED {
         for_packs(strip, row, [&](i64 p, Io<Config, n, Counted> io) HK_INLINED {
-          io.ahead = this->loops.ahead;
+          io.ahead = this->ahead();
           Step<s>::run(io, this->arguments, strip.kept[p], totals[p]);
         });
       });
@@ -200,7 +200,8 @@ struct Columns : Task<Op, Config> {
         HK_NO_UNROLL
         for (u64 turn = 0; turn < packs; ++turn) {
           Kept kept;
-          run_strip({item, 0, this->run.first + n * dealt<Config::cursors>(turn, packs), 1, &kept});
+          const i64 pack = dealt<Config::cursors>(turn, this->cursor_share(packs));
+          run_strip({item, 0, this->run.first + n * pack, 1, &kept});
         }
       }
     });

@@ -22,12 +22,11 @@ struct Cut {
   }
 };
 
-// Which of `count` things comes at `turn`, if several cursors move through equal shares of them by turns.
-// What is left over comes last. A core reads a few stretches of memory at a time faster than one.
+// Which thing comes at `turn`, if several cursors move by turns, each through `share` of them. What is left
+// over comes last. Most cores read a few stretches of memory at a time faster than one.
 template <int cursors>
-HK_FN i64 dealt(u64 turn, u64 count) {
+HK_FN i64 dealt(u64 turn, u64 share) {
   if constexpr (cursors == 1) return turn;
-  const u64 share = count / cursors;
   return turn < share * cursors ? turn % cursors * share + turn / cursors : turn;
 }
 
@@ -112,6 +111,7 @@ struct Loops {
   Walk<operands, column_rank> columns;  // The axes that make up the run of a band.
   i64 ahead[operands];                  // How far each is prefetched.
   i64 last_ahead[operands];             // The same in the last sweep.
+  i64 lone_ahead[operands];             // The same where cursors give way to one stretch.
   i64 tiles_ahead;
   i64 parts;  // Of a split reduction. One kernel saves the totals of each, and another merges them.
 
@@ -134,6 +134,13 @@ struct Task : Share {
   At origin;
   u8* scratch;
 
+  HK_FN u64 cursor_share(u64 count) const { return lanes.one_stretch ? 0 : count / Config::cursors; }
+
+  HK_FN const i64* ahead(bool is_last_sweep = false) const {
+    if (Config::cursors > 1 && lanes.one_stretch) return loops.lone_ahead;
+    return is_last_sweep ? loops.last_ahead : loops.ahead;
+  }
+
   // The last operand of a split reduction is the workspace.
   template <class Totals>
   HK_FN u8* saved_totals(i64 index) const {
@@ -143,11 +150,11 @@ struct Task : Share {
 
 template <class Skeleton, class Config, class Op>
 HK_FN void run_tasks(const Launch<Op, typename Config::Loops>& launch, const typename Config::Loops& loops,
-                     Span tasks, void* scratch) {
+                     Span tasks, void* scratch, bool one_stretch) {
   // Aligns the frame. LLVM otherwise spills registers across cache lines, round every call of the library.
   alignas(line_bytes) u8 anchor;
   __asm__ volatile("" : "=m"(anchor));
-  const Lanes<Config::operands> lanes = Config::lanes_for(launch.pointer, loops);
+  const Lanes<Config::operands> lanes = Config::lanes_for(launch.pointer, loops, one_stretch);
   const auto origin = bit_cast<Place<Config::operands>>(launch.pointer);
   HK_NO_UNROLL
   for (i64 number = tasks.first; number < tasks.end; ++number) {

@@ -112,7 +112,7 @@ struct Rows : Task<Op, Config> {
       HK_NO_UNROLL
       do {
         if constexpr (Config::cursors > 1)
-          at = row.moved(this->lanes.stride, n * dealt<Config::cursors>(turn++, packs));
+          at = row.moved(this->lanes.stride, n * dealt<Config::cursors>(turn++, this->cursor_share(packs)));
         Step<s>::run(Io<Config, n>{this->lanes, at, {}, ahead}, this->arguments, kept, totals);
         at = at.moved(this->lanes.stride, n);
       } while (--count != 0);
@@ -141,7 +141,7 @@ struct Rows : Task<Op, Config> {
       const Io<Config, n, Seed> first{this->lanes, this->loops.rows.locate(start, this->rows.first)};
       Step<s>::run(first, this->arguments, kept, totals);
     }
-    const i64* ahead = s + 2 == Op::steps ? this->loops.last_ahead : this->loops.ahead;
+    const i64* ahead = this->ahead(s + 2 == Op::steps);
     int added = 0;
     this->loops.rows.for_each(start, this->rows, [&](const At& row) HK_INLINED {
       run_row<s>(row, this->run.size(), ahead, kept, totals, added);

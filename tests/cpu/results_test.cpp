@@ -69,6 +69,19 @@ TEST_CASE("every strategy agrees with the interpreter") {
   }
 }
 
+// By default the core decides, so a machine would only ever test one of the two.
+TEST_CASE("a kernel with cursors agrees with the interpreter whether or not it uses them") {
+  const Context context("cpu");
+  for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
+    if (!entry.label.ends_with("/cursors")) continue;
+    for (const int one_stretch : {0, 1}) {
+      const cli::Fault fault =
+          cli::check_case(context, entry.test_case, {.tuning = plan::Tuning{{"one_stretch", one_stretch}}});
+      CHECK_MESSAGE(!fault, entry.label, " with one_stretch=", one_stretch, ": ", fault.value_or(""));
+    }
+  }
+}
+
 TEST_CASE("the bits don't depend on the thread count, or on how tasks fall to threads") {
   const Context alone("cpu", {.threads = 1});
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {

@@ -51,6 +51,7 @@ Geometry geometry_of(const Draft& draft, const Nest& nest, const Routes& routes)
   add_walk(draft.columns, draft.run_share, draft.segments());
   for (const Route& route : routes) geometry.add(route.ahead);
   for (const Route& route : routes) geometry.add(route.last_ahead);
+  for (const Route& route : routes) geometry.add(route.lone_ahead);
   geometry.add({draft.tiles_ahead, draft.parts});
   return geometry;
 }

@@ -217,6 +217,7 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
     } else {
       route.ahead = prefetch_distance(draft, k, operand.bytes(),
                                       stretches > 1 ? divide_up(lead, shared_lead_divisor) : lead);
+      route.lone_ahead = prefetch_distance(draft, k, operand.bytes(), lead);
       route.fetches_ends = has_ends && unbroken_elements(draft, k) <= draft.run.extent;
     }
     const bool overlaps = fetches_next_item(draft, nest, k, lead) && planning.switch_on("overlap", true);

@@ -19,6 +19,7 @@ struct Route {
   bool fetches_ends = false;
   std::int64_t ahead = 0;       // How far it prefetches, in bytes.
   std::int64_t last_ahead = 0;  // The same in the last sweep of a row.
+  std::int64_t lone_ahead = 0;  // The same on a core that reads one stretch in place of the cursors'.
 };
 using Routes = std::vector<Route>;
 

@@ -36,7 +36,7 @@ struct Config {{
   static constexpr bool reversible = {reversible};
   static constexpr bool has_scratch = {has_scratch};
 {constants}  using Loops = hk::Loops<operands, {row_rank}, {item_rank}, {column_rank}>;
-  static HK_FN Lanes<operands> lanes_for(u8* const* start, const Loops& loops) {{
+  static HK_FN Lanes<operands> lanes_for(u8* const* start, const Loops& loops, bool one_stretch) {{
     return {lanes_for};
   }}
 }};
@@ -44,10 +44,11 @@ struct Config {{
 using Parameter = Launch<Op, Config::Loops>;
 static_assert(sizeof(Parameter) == {argument_bytes}, "the generator lays out the same parameter");
 
-void run(const Parameter*, long, long, void*) __asm__("{name}");
-void run(const Parameter* __restrict launch, long first, long end, void* __restrict scratch) {{
+void run(const Parameter*, long, long, void*, bool) __asm__("{name}");
+void run(const Parameter* __restrict launch, long first, long end, void* __restrict scratch,
+         bool one_stretch) {{
   {loops};
-  run_tasks<{skeleton}<{runs}, Config>, Config>(*launch, loops, {{first, end}}, scratch);
+  run_tasks<{skeleton}<{runs}, Config>, Config>(*launch, loops, {{first, end}}, scratch, one_stretch);
 }}
 
 }}  // namespace kernel
@@ -99,8 +100,12 @@ std::string lanes_text(const Draft& draft, const Nest& nest, const Routes& route
         fmt::format(" | is_just_ahead(start[{}]{}){}", k, alike_inputs,
                     route.streaming == Streaming::inner ? "" : fmt::format(" & starts_a_line(start[{}])", k));
   }
-  return fmt::format("{{{{{}}}, {{{}}}, bool({}), bool({})}}", strides, turn_strides, in_place,
-                     planning.switch_on("backwards", true) ? backwards : "false");
+  // The core decides, unless the tuning does.
+  const bool is_tuned = planning.tuning.contains("cursors") || planning.tuning.contains("one_stretch");
+  const std::string one_stretch =
+      is_tuned ? fmt::to_string(planning.switch_on("one_stretch", false)) : "one_stretch";
+  return fmt::format("{{{{{}}}, {{{}}}, bool({}), bool({}), {}}}", strides, turn_strides, in_place,
+                     planning.switch_on("backwards", true) ? backwards : "false", one_stretch);
 }
 
 std::string constants_text(const Draft& draft, const Routes& routes) {
