@@ -7,19 +7,17 @@ It writes results.json, table.md and a chart of each workload. bench/README.md h
 import argparse
 import json
 import os
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
 from harness import report
 from harness.cases import Build, Case, Unsupported
+from harness.floor import Floor
 from harness.library import Library, Plan
 from harness.peers import PEERS, warm_up
-from harness.tensors import Tensors, make_tensors, mismatch, widened
+from harness.tensors import Tensors, make_tensors, mismatch, torch_device, widened
 from harness.timers import CpuTimer, GpuTimer, Work
 from harness.torch_calls import expected
 
@@ -59,32 +57,21 @@ def parse_arguments() -> argparse.Namespace:
 
 
 class Comparison:
-    def __init__(self, library: Library, device: str, peers: list[str]) -> None:
-        self.library, self.device, self.peers = library, device, peers
+    def __init__(self, build: Build, device: str, peers: list[str]) -> None:
+        self.library, self.peers = Library(build, device), peers
+        self.device = torch_device(device)
         self.timer = CpuTimer() if device == "cpu" else GpuTimer()
+        self.floor = Floor(build, device, self.timer)
 
     def launcher(self, plan: Plan, case: Case, tensors: Tensors) -> Work:
         workspace = torch.empty(plan.workspace_bytes, dtype=torch.uint8, device=self.device)
         buffers = [tensors[layout.name].untyped_storage().data_ptr() for layout in case.tensors]
         return lambda: plan.launch(buffers, workspace.data_ptr(), self.timer.stream)
 
-    def streaming_loops(self) -> dict[str, Callable[[], float]]:
-        """Each gives its GB/s. One is PyTorch's, so that the floor doesn't rest on ours alone."""
-        x = torch.rand((128 if self.device == "cpu" else 256) << 20, device=self.device)
-        y = torch.empty_like(x)
-        loops: dict[str, Work] = {"eager": lambda: torch.neg(x, out=y)}
-        if self.device == "cpu":  # `hipkiln bench` asks for huge pages, which the cases' tensors don't have.
-            copy = self.library.prepare({"op": "copy", "tensors": {"x": {"dtype": "f32", "shape": [len(x)]}}})
-            loops[report.OURS] = lambda: copy.launch([x.data_ptr(), y.data_ptr()], 0, None)
-
-        def gb_s(loop: Work) -> float:
-            return float(2 * x.nbytes / self.timer.time_us(loop) / 1e3)
-
-        return {name: partial(gb_s, loop) for name, loop in loops.items()}
-
     def measure(self, case: Case) -> report.Row:
         row: report.Row = {"name": case.name, "spec": case.spec, "strategy": case.strategy}
         row |= {"agrees": None, "time_us": {}, "errors": {}}
+        row["streaming_gb_s"] = self.floor.gb_s
         tensors = make_tensors(case, self.device)
 
         def check_and_time() -> float:
@@ -98,7 +85,8 @@ class Comparison:
                 row["agrees"] = fault is None
                 if fault:
                     raise ValueError(fault)
-            return self.timer.time_us(launch)
+            time_us, row["streaming_gb_s"] = self.floor.beside(launch)
+            return time_us
 
         def time_peer(peer: str) -> float:
             work = PEERS[peer](case, tensors)
@@ -113,7 +101,7 @@ class Comparison:
                 pass
             except Exception as error:  # One failure must not cost the rest of a long run.
                 row["errors"][name] = f"{type(error).__name__}: {error}".splitlines()[0]
-        return row
+        return row | {"floor_us": case.floor_bytes / row["streaming_gb_s"] / 1e3}
 
 
 def compare(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -129,30 +117,18 @@ def compare(arguments: argparse.Namespace) -> dict[str, Any]:
         workloads[title] = build.cases(selection, target)
         build.report("build", *selection, "--target", target, "-j", str(arguments.jobs), "--json")
 
-    device = "cpu" if arguments.device == "cpu" else "cuda"  # PyTorch calls AMD's GPUs that too.
+    device = torch_device(arguments.device)
     warm_up([case for cases in workloads.values() for case in cases], arguments.peers, device, arguments.jobs)
-    comparison = Comparison(Library(build, arguments.device), device, arguments.peers)
-    ours = build.report(
-        "bench", HERE / "workloads/speed.json", "--only", "0", "--device", arguments.device, "--json"
-    )
-    loops = comparison.streaming_loops()
-    streaming = {"bench": ours["streaming_gb_s"]} | {name: gb_s() for name, gb_s in loops.items()}
-    stream_again = loops.get(report.OURS)
-    del loops
+    comparison = Comparison(build, arguments.device, arguments.peers)
     names = [report.OURS, *arguments.peers]
-    results = {"description": ours["description"], "torch": torch.__version__, "contenders": names}
-    results |= {"streaming": streaming, "streaming_gb_s": max(streaming.values()), "workloads": {}}
+    results: dict[str, Any] = {"description": comparison.floor.description, "torch": torch.__version__}
+    results |= {"contenders": names, "streaming": comparison.floor.loops, "workloads": {}}
 
-    print(f"{results['description']}, streaming GB/s: {streaming}\n{report.header(names)}", flush=True)
+    print(f"{results['description']}, streaming GB/s: {results['streaming']}", report.header(names), sep="\n")
     for title, cases in workloads.items():
         for case in cases:
-            row = comparison.measure(case) | {"floor_bytes": case.floor_bytes}
+            row = comparison.measure(case)
             results["workloads"].setdefault(title, []).append(row)
-            if stream_again:  # A virtual machine's cores may be moved, and share a way to memory or not.
-                row["streaming_gb_s"] = stream_again()
-                results["streaming_gb_s"] = max(results["streaming_gb_s"], row["streaming_gb_s"])
-            for earlier in chain(*results["workloads"].values()):
-                earlier["floor_us"] = earlier["floor_bytes"] / results["streaming_gb_s"] / 1e3
             torch.cuda.empty_cache()  # Or each graph's private pool stays reserved.
             print(report.case_line(row, names), row["errors"] or "", flush=True)
             (arguments.out / "results.json").write_text(json.dumps(results))  # A cut run keeps what it has.

@@ -4,6 +4,7 @@ import math
 import re
 import statistics
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -103,10 +104,19 @@ def chart(title: str, rows: list[Row], names: list[str], path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
+def floor_text(rows: list[Row]) -> str:
+    speeds = [row["streaming_gb_s"] for row in rows]
+    fastest = max(speeds, default=0)
+    if len(set(speeds)) <= 1:
+        return f"{fastest:.0f} GB/s"
+    mean = statistics.geometric_mean(speeds)
+    return f"the speed measured beside its case: {min(speeds):.0f} to {fastest:.0f} GB/s, mean {mean:.1f}"
+
+
 def write_report(results: dict[str, Any], folder: Path) -> str:
     sections = [
         f"# {results['description']}",
-        f"Each figure is a share of the floor, at {results['streaming_gb_s']:.0f} GB/s. "
+        f"Each figure is a share of the floor, at {floor_text([*chain(*results['workloads'].values())])}. "
         f"The speed-up is over the best peer of each case. PyTorch is {results['torch']}.",
     ]
     for title, rows in results["workloads"].items():

@@ -27,6 +27,10 @@ DTYPES = {
 ARITHMETIC_ERROR = {False: 1e-4, True: 1e-9}
 
 
+def torch_device(device: str) -> str:
+    return "cpu" if device == "cpu" else "cuda"  # PyTorch calls AMD's GPUs that too.
+
+
 def fill(buffer: torch.Tensor, case: Case, layout: Layout) -> None:
     is_factor = case.spec.get("fn") == "prod"
     if not buffer.is_floating_point():

@@ -81,12 +81,17 @@ class CpuTimer:
         self.displaced = torch.ones(DISPLACED_BYTES // 4).numpy()
 
     def time_us(self, work: Work) -> float:
+        return self.by_turns_us(work)[0]
+
+    def by_turns_us(self, *works: Work) -> list[float]:
         time.sleep(self.SETTLING_SECONDS)
-        work()
-        times: list[float] = []
-        while len(times) < 3 or (len(times) < REPEATS and sum(times) < self.ENOUGH_SECONDS):
-            self.displaced.max()
-            start = time.perf_counter()
+        for work in works:
             work()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times) * 1e6
+        times: list[list[float]] = [[] for _ in works]
+        while len(times[0]) < 3 or (len(times[0]) < REPEATS and sum(times[0]) < self.ENOUGH_SECONDS):
+            for work, own in zip(works, times, strict=True):
+                self.displaced.max()
+                start = time.perf_counter()
+                work()
+                own.append(time.perf_counter() - start)
+        return [statistics.median(own) * 1e6 for own in times]

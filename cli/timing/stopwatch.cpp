@@ -3,6 +3,7 @@
 #include <hipkiln/error.hpp>
 
 #include <algorithm>
+#include <iterator>
 
 #include "cli/parallel.hpp"
 #include "runtime/tools.hpp"
@@ -75,26 +76,33 @@ Stopwatch::Stopwatch(const Context& context, int repeats)
   }
 }
 
-double Stopwatch::time_us(const Plan& plan, std::span<const void* const> buffers) {
+std::vector<double> Stopwatch::times_us(const Plan& plan, std::span<const void* const> buffers, int runs) {
   const Workspace workspace = arena_.workspace(plan.workspace_bytes());
-  std::vector<double> times = runtime::time_launches(
+  return runtime::time_launches(
       context_, [&](Stream stream) { plan.launch(buffers, workspace, stream); },
       [&](Stream stream) {
         displace_.launch({displaced_.data(), displace_result_.data()}, displace_workspace_.as_workspace(),
                          stream);
       },
-      repeats_);
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+      runs);
 }
 
 void Stopwatch::run(Race& race) {
+  // A host's speed drifts with what else runs on it, so there the contenders take turns.
+  const int rounds = is_gpu(context_) || race.contenders.size() == 1 ? 1 : repeats_;
   std::vector<const void*> buffers;
-  for (Contender& contender : race.contenders) {
-    contender.attempt([&] {
-      if (buffers.empty()) buffers = arena_.place(race.entry->test_case, race.program);
-      contender.time_us = time_us(*contender.plan, buffers);
-    });
+  std::vector<std::vector<double>> times(race.contenders.size());
+  for (int round = 0; round < rounds; ++round) {
+    for (std::size_t index = 0; index < times.size(); ++index) {
+      Contender& contender = race.contenders[index];
+      contender.attempt([&] {
+        if (buffers.empty()) buffers = arena_.place(race.entry->test_case, race.program);
+        std::vector<double>& own = times[index];
+        std::ranges::copy(times_us(*contender.plan, buffers, repeats_ / rounds), std::back_inserter(own));
+        std::ranges::sort(own);
+        contender.time_us = own[own.size() / 2];
+      });
+    }
   }
 }
 

@@ -48,13 +48,13 @@ class Stopwatch {
 
   Arena& arena() { return arena_; }
 
-  // The median, with the caches displaced before each run.
-  double time_us(const Plan& plan, std::span<const void* const> buffers);
-
-  // Times every contender that has a plan.
+  // Gives every contender that has a plan its median time.
   void run(Race& race);
 
  private:
+  // The caches are displaced before each run.
+  std::vector<double> times_us(const Plan& plan, std::span<const void* const> buffers, int runs);
+
   Context context_;
   int repeats_;
   Arena arena_;
