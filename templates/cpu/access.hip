@@ -54,7 +54,7 @@ struct Lanes {
   i64 turn_stride[operands];
   bool in_place;     // An output is an input too, so computing a lane twice gives two values.
   bool backwards;    // The packs are taken from last to first.
-  bool one_stretch;  // Cursors are not used.
+  bool one_stretch;  // Neither cursors nor prefetches go to several pages at a time.
 };
 
 // A load waits for an earlier store to the same place in any page. That can halve the speed where an output
@@ -77,19 +77,19 @@ HK_FN void prefetch(const u8* address) {
   __builtin_prefetch(address, 0, has_scratch ? 2 : 3);
 }
 
-// Reorders the lines of each aligned group of pages, so that neighbours go to one page after another. Memory
-// serves several pages at a time faster than one.
+// Reorders the lines of each aligned group of pages, so that neighbours go to one page after another. Most
+// cores read several pages at a time faster than one.
 template <int pages>
-HK_FN const u8* dealt_to_pages(const u8* address) {
-  if constexpr (pages == 1) return address;
+HK_FN const u8* dealt_to_pages(const u8* address, bool one_stretch) {
+  if (pages == 1 || one_stretch) return address;
   const u64 line = u64(address) / line_bytes;
   return reinterpret_cast<const u8*>((u64(address) & -(pages * page_bytes)) + line % pages * page_bytes +
                                      line / pages * line_bytes % page_bytes);
 }
 
 template <bool has_scratch, int pages, int... line>
-HK_FN void prefetch_lines(const u8* address, Indices<int, line...>) {
-  (prefetch<has_scratch>(dealt_to_pages<pages>(address + line * line_bytes)), ...);
+HK_FN void prefetch_lines(const u8* address, bool one_stretch, Indices<int, line...>) {
+  (prefetch<has_scratch>(dealt_to_pages<pages>(address + line * line_bytes, one_stretch)), ...);
 }
 
 // Stores that bypass the cache, of `bytes` each and aligned to that. They are spelled out because LLVM loses
@@ -239,7 +239,8 @@ struct Io {
     if constexpr (turn <= 0 || step <= 1) {
       if (!ahead) return;
       prefetch_lines<Config::has_scratch, Config::operand[k].prefetched_pages>(
-          at.of[k] + ahead[k] + shared.stride[k] * skew, UpTo<(bytes + line_bytes - 1) / line_bytes>{});
+          at.of[k] + ahead[k] + shared.stride[k] * skew, shared.one_stretch,
+          UpTo<(bytes + line_bytes - 1) / line_bytes>{});
     }
   }
 

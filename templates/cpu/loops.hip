@@ -109,9 +109,8 @@ struct Loops {
   Walk<operands, row_rank> rows;        // The other reduced axes.
   Walk<operands, item_rank> items;      // The other kept ones.
   Walk<operands, column_rank> columns;  // The axes that make up the run of a band.
-  i64 ahead[operands];                  // How far each is prefetched.
-  i64 last_ahead[operands];             // The same in the last sweep.
-  i64 lone_ahead[operands];             // The same where cursors give way to one stretch.
+  i64 ahead[2][2]
+           [operands];  // How far each is prefetched: by `one_stretch`, and whether the sweep is the last.
   i64 tiles_ahead;
   i64 parts;  // Of a split reduction. One kernel saves the totals of each, and another merges them.
 
@@ -137,8 +136,7 @@ struct Task : Share {
   HK_FN u64 cursor_share(u64 count) const { return lanes.one_stretch ? 0 : count / Config::cursors; }
 
   HK_FN const i64* ahead(bool is_last_sweep = false) const {
-    if (Config::cursors > 1 && lanes.one_stretch) return loops.lone_ahead;
-    return is_last_sweep ? loops.last_ahead : loops.ahead;
+    return loops.ahead[lanes.one_stretch][is_last_sweep];
   }
 
   // The last operand of a split reduction is the workspace.

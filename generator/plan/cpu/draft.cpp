@@ -49,9 +49,10 @@ Geometry geometry_of(const Draft& draft, const Nest& nest, const Routes& routes)
   add_walk(draft.rows, draft.row_share, draft.row_groups());
   add_walk(draft.items, draft.item_share, divide_up(points_in(draft.items), draft.item_share));
   add_walk(draft.columns, draft.run_share, draft.segments());
-  for (const Route& route : routes) geometry.add(route.ahead);
-  for (const Route& route : routes) geometry.add(route.last_ahead);
-  for (const Route& route : routes) geometry.add(route.lone_ahead);
+  for (const Lead Route::* lead : {&Route::lead, &Route::lone_lead}) {
+    for (const Route& route : routes) geometry.add((route.*lead).ahead);
+    for (const Route& route : routes) geometry.add((route.*lead).last_ahead);
+  }
   geometry.add({draft.tiles_ahead, draft.parts});
   return geometry;
 }

@@ -211,17 +211,24 @@ Routes routes_of(const Draft& draft, const Body& body, const Nest& nest, const P
     const bool has_ends = route.step == 1 && route.streaming == Streaming::none && !draft.is_staged(k);
     if (!draft.staging.empty()) {
       route.fetches_ends = has_ends;  // Tiles work out their own distances.
-    } else if (stretches == 1 && gains_from_pages(draft, body, operand, k) && pages > 1) {
-      route.prefetched_pages = static_cast<int>(pages);
-      route.ahead = pages * page_bytes + lead / 4;
-    } else {
-      route.ahead = prefetch_distance(draft, k, operand.bytes(),
-                                      stretches > 1 ? divide_up(lead, shared_lead_divisor) : lead);
-      route.lone_ahead = prefetch_distance(draft, k, operand.bytes(), lead);
-      route.fetches_ends = has_ends && unbroken_elements(draft, k) <= draft.run.extent;
+      continue;
     }
     const bool overlaps = fetches_next_item(draft, nest, k, lead) && planning.switch_on("overlap", true);
-    route.last_ahead = overlaps ? draft.items.front().strides[k] * operand.bytes() : route.ahead;
+    const auto leading_by = [&](std::int64_t ahead) {
+      return Lead{ahead, overlaps ? draft.items.front().strides[k] * operand.bytes() : ahead};
+    };
+    const auto lead_among = [&](std::int64_t count) {
+      const std::int64_t bytes = count > 1 ? divide_up(lead, shared_lead_divisor) : lead;
+      return leading_by(prefetch_distance(draft, k, operand.bytes(), bytes));
+    };
+    route.lone_lead = lead_among(draft.cursors > 1 ? 1 : stretches);
+    if (stretches == 1 && gains_from_pages(draft, body, operand, k) && pages > 1) {
+      route.prefetched_pages = static_cast<int>(pages);
+      route.lead = leading_by(pages * page_bytes + lead / 4);
+    } else {
+      route.lead = lead_among(stretches);
+      route.fetches_ends = has_ends && unbroken_elements(draft, k) <= draft.run.extent;
+    }
   }
   return routes;
 }

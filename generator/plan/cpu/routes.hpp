@@ -11,15 +11,20 @@ namespace hipkiln::plan::cpu {
 
 enum class Streaming : std::uint8_t { none, lines, stretch, inner };
 
+// How far an operand is prefetched, in bytes.
+struct Lead {
+  std::int64_t ahead = 0;
+  std::int64_t last_ahead = 0;  // In the last sweep of a row.
+};
+
 struct Route {
   std::optional<int> step;  // Elements between lanes, where that is compiled in.
   Streaming streaming = Streaming::none;
 
   int prefetched_pages = 0;  // How many at a time; 0 for no prefetches.
   bool fetches_ends = false;
-  std::int64_t ahead = 0;       // How far it prefetches, in bytes.
-  std::int64_t last_ahead = 0;  // The same in the last sweep of a row.
-  std::int64_t lone_ahead = 0;  // The same on a core that reads one stretch in place of the cursors'.
+  Lead lead;
+  Lead lone_lead;  // On a core that reads one stretch of memory at a time.
 };
 using Routes = std::vector<Route>;
 

@@ -101,7 +101,8 @@ std::string lanes_text(const Draft& draft, const Nest& nest, const Routes& route
                     route.streaming == Streaming::inner ? "" : fmt::format(" & starts_a_line(start[{}])", k));
   }
   // The core decides, unless the tuning does.
-  const bool is_tuned = planning.tuning.contains("cursors") || planning.tuning.contains("one_stretch");
+  const bool is_tuned = std::ranges::any_of(std::array{"one_stretch", "cursors", "prefetch_pages"},
+                                            [&](const char* key) { return planning.tuning.contains(key); });
   const std::string one_stretch =
       is_tuned ? fmt::to_string(planning.switch_on("one_stretch", false)) : "one_stretch";
   return fmt::format("{{{{{}}}, {{{}}}, bool({}), bool({}), {}}}", strides, turn_strides, in_place,
