@@ -118,23 +118,37 @@ TEST_CASE("a tuning can't make a column's threads step past 32-bit indices") {
   CHECK(134'217'728 + 16 * rows_a_turn <= std::numeric_limits<std::int32_t>::max());
 }
 
-TEST_CASE("batch sizes 1 to 512 of one batch norm need at most 8 kernels") {
-  for (const char* target : {"sm_90", "gfx90a", "gfx942"}) {
-    for (const cli::Entry& entry : cli::load_entries({WORKLOADS})) {
-      if (!entry.test_case.spec.op.starts_with("batch_norm")) continue;
-      Spec spec = entry.test_case.spec;
-      const Dims shape = spec.tensors.at("x")->shape.value();
-      std::set<std::string> definitions;
-      for (std::int64_t batch = 1; batch <= 512; ++batch) {
-        for (auto& [name, tensor] : spec.tensors) {
-          if (tensor && tensor->shape && tensor->shape->size() == shape.size())
-            tensor->shape->front() = batch;
-        }
-        for (const plan::Kernel& kernel : schedule_of(ops::lower(spec), target).kernels)
-          definitions.insert(kernel.definition);
-      }
-      CHECK_MESSAGE(definitions.size() <= 8, entry.label, " on ", std::string(target));
+std::size_t kernels_for_all_batches(Spec spec, const char* target) {
+  const std::size_t rank = spec.tensors.at("x")->shape.value().size();
+  std::set<std::string> definitions;
+  for (std::int64_t batch = 1; batch <= 512; ++batch) {
+    for (auto& [name, tensor] : spec.tensors) {
+      if (tensor && tensor->shape && tensor->shape->size() == rank) tensor->shape->front() = batch;
     }
+    for (const plan::Kernel& kernel : schedule_of(ops::lower(spec), target).kernels)
+      definitions.insert(kernel.definition);
+  }
+  return definitions.size();
+}
+
+TEST_CASE("batch sizes 1 to 512 of one batch norm need at most 8 kernels") {
+  std::vector<Spec> specs;
+  for (const cli::Entry& entry : cli::load_entries({WORKLOADS})) {
+    if (entry.test_case.spec.op.starts_with("batch_norm")) specs.push_back(entry.test_case.spec);
+  }
+  for (const std::int64_t channels : {3, 16, 24, 96, 144}) {
+    for (const std::int64_t side : {19, 28, 32, 56}) {
+      const TensorSpec x{.dtype = DType::f16, .shape = Dims{1, channels, side, side}};
+      const TensorSpec each{.dtype = DType::f32, .shape = Dims{channels}};
+      specs.push_back({.op = "batch_norm", .tensors = {{"x", x}, {"scale", each}, {"shift", each}}});
+      specs.push_back(
+          {.op = "batch_norm_backward",
+           .tensors = {{"x", x}, {"dy", x}, {"mean", each}, {"variance", each}, {"scale", each}}});
+    }
+  }
+  for (const char* target : {"sm_90", "gfx90a", "gfx942"}) {
+    for (const Spec& spec : specs)
+      CHECK_MESSAGE(kernels_for_all_batches(spec, target) <= 8, to_json(spec), " on ", std::string(target));
   }
 }
 

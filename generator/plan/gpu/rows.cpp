@@ -100,9 +100,10 @@ bool spends_most_on_merging(const Shape& shape, std::int64_t lanes, const Body& 
 }
 
 // Shared memory answers quickly, so large batches would only cost registers. The terms of a sum of
-// exponentials wait for each other, and gain nothing from a batch.
-int held_unroll(const Shape& shape, const Body& body) {
-  const bool is_short = shape.slots <= 6 * shape.team.lanes;
+// exponentials wait for each other, and gain nothing from a batch. A row of several axes grows with the batch
+// size, and keeps one kernel for all its lengths.
+int held_unroll(const Shape& shape, const Body& body, const Nest& nest) {
+  const bool is_short = nest.reduced.size() == 1 && shape.slots <= 6 * shape.team.lanes;
   const bool is_bulky = shape.pieces.width >= 8 && (is_short || has_loose_inputs(shape.pieces));
   return is_bulky || body.first_sweep().finds(ir::Reduction::exp_sum) ? 1 : 2;
 }
@@ -132,7 +133,7 @@ void chain(Shape& shape, const Body& body, const Nest& nest, const Planning& pla
   }
   set_lanes(shape, held_kib > usual_held_kib ? threads : lanes, threads, planning);
   if (held_bytes > 0) {
-    shape.unroll = accurate_row_unroll(planning.power_knob("unroll", held_unroll(shape, body), 1, 16),
+    shape.unroll = accurate_row_unroll(planning.power_knob("unroll", held_unroll(shape, body, nest), 1, 16),
                                        shape.pieces.width, body);
   }
 

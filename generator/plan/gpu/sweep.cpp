@@ -33,6 +33,13 @@ bool needs_its_registers(const Shape& shape, const Body& body, const Target& tar
   return target.vendor == Vendor::nvidia && (has_large_totals || has_many_positions);
 }
 
+// Without clusters, a row that grows with the batch size gets a larger block and overflows, in either order.
+// One kernel serves all of that.
+bool is_longest_held(const Shape& shape, const Nest& nest, const Target& target) {
+  return shape.chip == Chip::held && !shape.team.columns && nest.reduced.size() > 1 &&
+         target.cluster_blocks == 1 && (shape.overflows() || shape.team.threads() > usual_threads);
+}
+
 Draft draft_sweep(const Shape& shape, const Body& body, const Nest& nest, const Target& target) {
   const Team& team = shape.team;
   Draft draft{.strategy = strategy_of(shape),
@@ -77,7 +84,9 @@ Draft draft_sweep(const Shape& shape, const Body& body, const Nest& nest, const 
   draft.set("chip", shape.chip == Chip::held       ? "Chip::held"
                     : shape.chip == Chip::streamed ? "Chip::streamed"
                                                    : "Chip::unused");
-  draft.set("overflows", shape.overflows());
+  const bool is_longest = is_longest_held(shape, nest, target);
+  if (is_longest) draft.most_block_threads = 2 * usual_threads;
+  draft.set("overflows", shape.overflows() || is_longest);
   draft.set("flushes", flushes);
   draft.set("streamed_lanes", shape.chip == Chip::streamed ? team.lanes : 0);
   draft.set("split", is_split(shape));
@@ -103,7 +112,8 @@ Draft draft_finish(const Body& body, const Nest& nest, std::int64_t parts, const
               .pieces = pieces_of(nest, nest.kept, 1),
               .blocks = divide_up(count, team.items),
               .threads = team.threads(),
-              .shared_bytes = team.shared_bytes(target)};
+              .shared_bytes = team.shared_bytes(target),
+              .most_block_threads = team.threads() > usual_threads ? most_threads : usual_threads};
   team.add_to(draft.geometry, target, 0);
   draft.geometry.add({count, parts});
   draft.geometry.add_axes(nest.kept, nest.operands.size());
@@ -147,6 +157,8 @@ void add_workspace(Nest& nest, std::int64_t offset, std::int64_t bytes) {
 }
 
 Kernel finishing_kernel(const Body& body, Nest nest, std::int64_t parts, Planning& planning) {
+  // It goes over the parts, so its indices needn't be as wide as the sweep's.
+  nest.reduced = {{parts, Dims(nest.operands.size())}};
   add_totals(nest, parts, body, planning);
   Kernel kernel = make_kernel(draft_finish(body, nest, parts, planning.target), body, nest, planning);
   kernel.bytes_moved = nest.operands.back().footprint;
