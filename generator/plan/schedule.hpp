@@ -58,7 +58,7 @@ struct Kernel {
   Dims kept_extents;     // The merged axes, outermost first.
   Dims reduced_extents;
   int vector_width = 1;  // Elements a thread accesses at once.
-  int access_bytes = 0;  // The widest global access.
+  int access_bytes = 0;  // The widest global access of a large operand.
   int index_bits = 32;
   std::int64_t bytes_moved = 0;
   std::vector<std::pair<std::string, std::string>> details;

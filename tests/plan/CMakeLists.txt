@@ -17,4 +17,9 @@ hipkiln_strategy_test(ring ${rings} sm_90 --data special --tuning ring=1)
 hipkiln_strategy_test(ring_in_groups ${rings} sm_90 --data mixed --sim-reverse --tuning ring=1,parts=2,groups=2,unit_kib=80,depth=2)
 hipkiln_strategy_test(ring_wrapping ${rings} sm_90 --tuning ring=1,parts=1,groups=1,unit_kib=104,depth=1)
 
+# The simulator takes the templates' branches for AMD, and NVRTC parses only what a kernel uses.
+add_test(NAME strategies_nvrtc COMMAND hipkiln_program explain ${strategies} ${rings} --target sm_90 --tuning ring=1)
+set_tests_properties(strategies_nvrtc PROPERTIES ENVIRONMENT "${test_environment}"
+  SKIP_REGULAR_EXPRESSION "NVRTC is missing" FAIL_REGULAR_EXPRESSION "registers +unknown")
+
 hipkiln_pytest(amd_code)

@@ -44,5 +44,18 @@ TEST_CASE("dividing by a count gives the bits of a division, for exact quotients
   }
 }
 
+TEST_CASE("any other quotient is a division's or its neighbour, subnormals included") {
+  const Context context("sim:gfx90a");
+  const float least = std::numeric_limits<float>::denorm_min();
+  const std::vector<float> values{1, -0.7F, 3.4e38F, 1e-37F, 9 * least, 123'457 * least};
+  for (const std::int64_t count : {3, 6, 7, 49, 1001, 65'537}) {
+    const std::vector<float> found = quotients(context, values, count);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const int wanted = std::bit_cast<int>(values[i] / static_cast<float>(count));
+      CHECK_MESSAGE(std::abs(std::bit_cast<int>(found[i]) - wanted) <= 1, values[i], " / ", count);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace hipkiln

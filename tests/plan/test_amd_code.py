@@ -6,6 +6,8 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -29,12 +31,25 @@ def hipkiln(*arguments, cache, **variables):
 
 
 @pytest.fixture(scope="module", params=["gfx90a", "gfx1030"])
-def compiled(request, tmp_path_factory):
-    """The target, the cache that holds its code objects, and each kernel as `explain` reports it."""
-    cache = tmp_path_factory.mktemp("cache")
-    plans = hipkiln("explain", SPEED, "--target", request.param, cache=cache)["plans"]
-    assert len(plans) == 40
-    return request.param, cache, [kernel for plan in plans for kernel in plan["kernels"]]
+def kernels(request, tmp_path_factory):
+    """Each kernel as `explain` reports it, with its source and its instructions."""
+    target = request.param
+
+    def kernels_of(index, cache):  # A name is unique only within a spec.
+        spec = [SPEED, "--only", str(index), "--target", target]
+        (plan,) = hipkiln("explain", *spec, cache=cache)["plans"]
+        emitted = hipkiln("emit", *spec, "--brief", cache=cache)["kernels"]
+        sources = {kernel["name"]: kernel["source"] for kernel in emitted}
+        code = dict(disassemblies(target, cache)) if OBJDUMP else {}
+        assert len(sources) == len(plan["kernels"])
+        return [
+            kernel | {"source": sources[kernel["name"]], "instructions": code.get(kernel["name"])}
+            for kernel in plan["kernels"]
+        ]
+
+    caches = [tmp_path_factory.mktemp("cache") for _ in range(40)]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return list(chain(*pool.map(kernels_of, range(len(caches)), caches)))
 
 
 def listings(target, cache):
@@ -53,10 +68,10 @@ def disassemblies(target, cache):
         yield name, [(int(at, 16), op, int(start, 16) + int(to, 16) if to else None) for op, at, to in lines]
 
 
-def bytes_moved(instructions):
+def bytes_moved(instructions, space=""):
     total = 0
     for _, op, _ in instructions:
-        if access := ACCESS.match(op):
+        if op.startswith(space) and (access := ACCESS.match(op)):
             kind = access[2].split("_")[0]
             width = (
                 int(kind[1:]) // 8 if kind[1].isdigit() else WIDTHS[re.sub("^[su](?=byte|short)", "", kind)]
@@ -77,38 +92,60 @@ def unrolled_loops(instructions):
             yield body
 
 
-def test_no_kernel_spills_or_outgrows_shared_memory(compiled):
-    for kernel in compiled[2]:
+def wide_operands(source):
+    """How many operands the plan's sweeps load, and how many they store, in aligned pieces of 16 bytes."""
+    vector = int(re.search(r"int vector = (\d+);", source)[1])
+    operands = re.findall(r"\{(\d+), Access::(\w+),", source)
+    wide = [access == "aligned" and int(size) * vector >= 16 for size, access in operands]
+    sweeps = re.findall(r"(?s)struct Op::Step<\d*[13579]>.*?\n};", source)
+    used = set(re.findall(r"io.template (load|store)<(\d+)>", "".join(sweeps)))
+    return Counter(direction for direction, operand in used if wide[int(operand)])
+
+
+def test_no_kernel_spills_or_outgrows_shared_memory(kernels):
+    for kernel in kernels:
         assert (kernel["spills"], kernel["scratch_bytes"]) == (0, 0), kernel["name"]
         assert kernel["shared_bytes"] <= 64 << 10, kernel["name"]
 
 
 @pytest.mark.skipif(OBJDUMP is None, reason="llvm-objdump-19 is not installed")
-def test_accesses_are_as_wide_as_planned_and_instructions_within_budget(compiled):
-    target, cache, kernels = compiled
-    narrow = {kernel["name"] for kernel in kernels if kernel["access_bytes"] < 16}
-    seen = set()
-    for name, instructions in disassemblies(target, cache):
-        seen.add(name)
-        if name not in narrow:
-            assert any(re.match(r"global_\w+_dwordx4", op) for _, op, _ in instructions), name
-        if "_finish_" in name:
+def test_loads_and_stores_are_as_wide_as_planned(kernels):
+    checked = Counter()
+    for kernel in kernels:
+        if kernel["strategy"] == "finish":
             continue
-        is_sweep = SWEEP.search(name)
-        stretches = list(unrolled_loops(instructions)) if is_sweep else [instructions]
-        costs = [sum(op.startswith("v_") for _, op, _ in each) / bytes_moved(each) for each in stretches]
-        assert max(costs) <= MOST_INSTRUCTIONS_A_BYTE, name
-    assert seen == {kernel["name"] for kernel in kernels}
+        found = Counter(op for _, op, _ in kernel["instructions"])
+        for direction, operands in wide_operands(kernel["source"]).items():
+            assert found[f"global_{direction}_dwordx4"] >= operands, (kernel["name"], direction)
+            checked[direction] += 1
+        if kernel["access_bytes"] == 16:
+            assert found["global_load_dwordx4"] + found["global_store_dwordx4"], kernel["name"]
+    assert min(checked["load"], checked["store"]) >= 20
 
 
 @pytest.mark.skipif(OBJDUMP is None, reason="llvm-objdump-19 is not installed")
-def test_no_branch_parts_the_loads_of_a_batch(compiled):
-    target, cache, _ = compiled
+def test_vector_instructions_are_within_budget(kernels):
+    for kernel in kernels:
+        if kernel["strategy"] == "finish":
+            continue
+        instructions = kernel["instructions"]
+        stretches = list(unrolled_loops(instructions)) if SWEEP.search(kernel["name"]) else [instructions]
+        # A loop over what is held on chip has only shared memory's bytes.
+        costs = [
+            sum(op.startswith("v_") for _, op, _ in each) / (bytes_moved(each, "global") or bytes_moved(each))
+            for each in stretches
+        ]
+        assert max(costs) <= MOST_INSTRUCTIONS_A_BYTE, kernel["name"]
+
+
+@pytest.mark.skipif(OBJDUMP is None, reason="llvm-objdump-19 is not installed")
+def test_no_branch_parts_the_loads_of_a_batch(kernels):
     batches = 0
-    for name, instructions in disassemblies(target, cache):
+    for kernel in kernels:
+        name = kernel["name"]
         if not SWEEP.search(name):
             continue
-        for loop in unrolled_loops(instructions):
+        for loop in unrolled_loops(kernel["instructions"]):
             loads = [at for at, op, _ in loop if op.startswith("global_load")]
             if len(loads) > 1:
                 batches += 1

@@ -77,8 +77,8 @@ std::string definition_of(const Kernel& kernel, const Draft& draft, const Body& 
 
 int widest_access(const Nest& nest, const Pieces& pieces) {
   int widest = 0;
-  for (std::size_t k = 0; k < nest.operands.size(); ++k) {
-    if (!nest.operands[k].is_position)
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    if (!nest.operands[k].is_position && (nest.is_large(k) || k == nest.primary))
       widest = std::max(widest, nest.operands[k].bytes() * pieces.routes[k].width);
   }
   return std::min(widest, vector_bytes);
