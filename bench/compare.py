@@ -124,7 +124,11 @@ def compare(arguments: argparse.Namespace) -> dict[str, Any]:
     results: dict[str, Any] = {"description": comparison.floor.description, "torch": torch.__version__}
     results |= {"contenders": names, "streaming": comparison.floor.loops, "workloads": {}}
 
-    print(f"{results['description']}, streaming GB/s: {results['streaming']}", report.header(names), sep="\n")
+    print(
+        f"{results['description']}, streaming GB/s at the start: {results['streaming']}",
+        report.header(names),
+        sep="\n",
+    )
     for title, cases in workloads.items():
         for case in cases:
             row = comparison.measure(case)

@@ -190,13 +190,15 @@ HK_FN Pack<T, n> load_lanes(const u8* address, i64 stride) {
       return i / side * side + mixed / side * n + mixed % side;
     });
   } else {
-    // The last load is moved back, to end at the last lane.
-    constexpr int last = (step - 1) * n;
+    // A load that would pass the last lane is moved back, to end there.
+    constexpr int last = (n - 1) * (step - 1);
     V packs[step];
     HK_UNROLL
-    for (int p = 0; p < step; ++p)
-      packs[p] = read<V>(address + (p * n - (p + 1 < step ? 0 : step - 1)) * sizeof(T));
-    return pick<n>(packs, [](int i) { return i * step < last ? i * step : i * step + step - 1; });
+    for (int p = 0; p < step; ++p) packs[p] = read<V>(address + smaller(p * n, last) * sizeof(T));
+    return pick<n>(packs, [](int i) {
+      const int wanted = i * step / n * n;
+      return i * step + (wanted > last ? wanted - last : 0);
+    });
   }
 }
 

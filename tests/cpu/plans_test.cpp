@@ -58,7 +58,7 @@ TEST_CASE("the specs that are named for cursors get them without a tuning") {
 
 TEST_CASE("the specs that are named for planes or rows abreast take them in turns, without a tuning") {
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
-    if (!entry.label.starts_with("map/planes") && !entry.label.starts_with("rows/abreast")) continue;
+    if (!entry.label.starts_with("map/planes") && entry.label.find("/abreast") == std::string::npos) continue;
     CHECK_MESSAGE(kernels_of(entry.lower()).at(0).definition.find("Abreast<") != std::string::npos,
                   entry.label);
   }

@@ -85,11 +85,13 @@ TEST_CASE("a kernel with cursors agrees with the interpreter whether or not it u
 TEST_CASE("the bits don't depend on the thread count, or on how tasks fall to threads") {
   const Context alone("cpu", {.threads = 1});
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
-    const Plan plan = runtime::prepare(alone, entry.test_case.spec, many_tasks());
+    // Cursors would take the place of rows abreast.
+    const plan::Tuning tuning = entry.label.ends_with("/abreast-apart") ? plan::Tuning{} : many_tasks();
+    const Plan plan = runtime::prepare(alone, entry.test_case.spec, tuning);
     const std::string wanted = Tensors(alone, entry).after(plan);
     for (const int threads : {2, 3, 64}) {
       const Context context("cpu", {.threads = threads});
-      const Plan own = runtime::prepare(context, entry.test_case.spec, many_tasks());
+      const Plan own = runtime::prepare(context, entry.test_case.spec, tuning);
       for (const Plan& shared : {own, with_grain(context, entry, runtime::schedule_of(own), threads)}) {
         CHECK_MESSAGE((Tensors(context, entry).after(shared) == wanted), entry.label, " on ", threads);
       }
