@@ -162,6 +162,8 @@ struct Store {
 struct Program {
   std::string label;  // For kernel names: [a-z0-9_] from the op table, never a user's text.
   Specialize specialize = Specialize::layout;
+  // A user wrote it, and may count on equal products cancelling. An op's own formulas don't.
+  bool rounds_before_adding = false;
   std::vector<Tensor> tensors;
   Dims extents;             // Of the loop axes; at most 64.
   std::vector<Node> nodes;  // Operands come before their users.

@@ -67,6 +67,7 @@ Lowering::Lowering(const Spec& spec) : spec_(spec::canonical(spec)), op_(find_op
     if (tensor && tensor->dtype == DType::f64) real_ = DType::f64;
   }
   program_.label = op_.name;
+  program_.rounds_before_adding = op_.any_tensors;
   if (has_attribute("fn")) program_.label += "_" + attribute<std::string>("fn");
   program_.specialize = spec_.specialize;
   // Lowerings hold references to the tensors.

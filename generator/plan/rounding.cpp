@@ -13,7 +13,8 @@ bool applies(const ir::Node& node, ir::Function function) {
   return apply != nullptr && apply->function == function;
 }
 
-// For each node, a count that passes 1 if its very value, up to the sign, is used more than once.
+// For each node, a count that passes 1 if its very value, up to the sign, is used more than once or must
+// not be fused.
 std::vector<int> uses_of_nodes(const ir::Program& program) {
   std::vector<int> uses(program.nodes.size());
   for (const ir::Store& store : program.stores) ++uses[store.value];
@@ -25,8 +26,10 @@ std::vector<int> uses_of_nodes(const ir::Program& program) {
     const auto* reduce = std::get_if<ir::Reduce>(&node.op);
     // This one subtracts the greatest of its operands from each.
     const bool uses_twice = reduce != nullptr && reduce->reduction == ir::Reduction::exp_sum;
+    const bool must_not_fuse =
+        program.rounds_before_adding && (applies(node, add) || applies(node, subtract));
     for (const ir::NodeId operand : ir::operands_of(node))
-      uses[operand] += uses_twice || (passes_on && uses[id] > 1) ? 2 : 1;
+      uses[operand] += uses_twice || must_not_fuse || (passes_on && uses[id] > 1) ? 2 : 1;
   }
   return uses;
 }

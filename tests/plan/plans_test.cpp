@@ -73,12 +73,13 @@ TEST_CASE("the blocks of a kernel that wait for each other all fit on the chip")
 }
 
 TEST_CASE("a product with several users is rounded for all, and one with a single user may be fused") {
-  const auto is_rounded = [](const std::string& text) {
+  const auto is_rounded = [](const std::string& text, bool is_users = false) {
     const std::string tensor = R"({"dtype": "f32", "shape": [64, 1]})";
     const ir::Program program = ops::lower(parse_spec(
         fmt::format(R"({{"op": "fused", "program": "{0}", "tensors": {{"x": {1}, "w": {1}, "y": {{}}}}}})",
                     text, tensor)));
-    const ir::Program simple = plan::drop_unit_axes(program);
+    ir::Program simple = plan::drop_unit_axes(program);
+    simple.rounds_before_adding &= is_users;
     return plan::round_shared_products(simple).nodes.size() > simple.nodes.size();
   };
   CHECK(is_rounded("y = x * w - x * w"));
@@ -88,6 +89,9 @@ TEST_CASE("a product with several users is rounded for all, and one with a singl
   CHECK(is_rounded("y = logsumexp(x * w)"));
   CHECK_FALSE(is_rounded("y = x * w + x"));
   CHECK_FALSE(is_rounded("y = sum(x * w)"));
+  CHECK(is_rounded("y = x * w + x", true));
+  CHECK(is_rounded("y = x - -(x * w)", true));
+  CHECK_FALSE(is_rounded("y = sum(x * w)", true));
 }
 
 TEST_CASE("a row on chip is read once for a long chain of reductions, and for many side by side") {
