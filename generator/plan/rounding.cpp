@@ -1,5 +1,6 @@
 #include "generator/plan/rounding.hpp"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -13,10 +14,25 @@ bool applies(const ir::Node& node, ir::Function function) {
   return apply != nullptr && apply->function == function;
 }
 
+bool is_input(const ir::Program& program, ir::NodeId id) {
+  const ir::Node& node = program.nodes[id];
+  return applies(node, convert) ? is_input(program, ir::operands_of(node).front())
+                                : std::holds_alternative<ir::Load>(node.op);
+}
+
+// A bias that is added last cancels no other product, and nothing magnifies its error.
+bool must_round_operands(const ir::Program& program, const ir::Node& node, bool is_computed_with) {
+  const bool adds_bias = !is_computed_with && std::ranges::any_of(ir::operands_of(node), [&](ir::NodeId id) {
+    return is_input(program, id);
+  });
+  return program.rounds_before_adding && (applies(node, subtract) || (applies(node, add) && !adds_bias));
+}
+
 // For each node, a count that passes 1 if its very value, up to the sign, is used more than once or must
 // not be fused.
 std::vector<int> uses_of_nodes(const ir::Program& program) {
   std::vector<int> uses(program.nodes.size());
+  std::vector<bool> is_computed_with(uses.size());  // And not just converted and stored.
   for (const ir::Store& store : program.stores) ++uses[store.value];
   for (std::size_t id = uses.size(); id-- > 0;) {
     const ir::Node& node = program.nodes[id];
@@ -26,10 +42,11 @@ std::vector<int> uses_of_nodes(const ir::Program& program) {
     const auto* reduce = std::get_if<ir::Reduce>(&node.op);
     // This one subtracts the greatest of its operands from each.
     const bool uses_twice = reduce != nullptr && reduce->reduction == ir::Reduction::exp_sum;
-    const bool must_not_fuse =
-        program.rounds_before_adding && (applies(node, add) || applies(node, subtract));
-    for (const ir::NodeId operand : ir::operands_of(node))
-      uses[operand] += uses_twice || must_not_fuse || (passes_on && uses[id] > 1) ? 2 : 1;
+    const bool must_round = must_round_operands(program, node, is_computed_with[id]);
+    for (const ir::NodeId operand : ir::operands_of(node)) {
+      uses[operand] += uses_twice || must_round || (passes_on && uses[id] > 1) ? 2 : 1;
+      if (!applies(node, convert) || is_computed_with[id]) is_computed_with[operand] = true;
+    }
   }
   return uses;
 }

@@ -89,7 +89,9 @@ TEST_CASE("a product with several users is rounded for all, and one with a singl
   CHECK(is_rounded("y = logsumexp(x * w)"));
   CHECK_FALSE(is_rounded("y = x * w + x"));
   CHECK_FALSE(is_rounded("y = sum(x * w)"));
-  CHECK(is_rounded("y = x * w + x", true));
+  CHECK(is_rounded("y = exp(x * w + x)", true));
+  CHECK(is_rounded("y = x * x + -w * w", true));
+  CHECK_FALSE(is_rounded("y = x * w + x", true));
   CHECK(is_rounded("y = x - -(x * w)", true));
   CHECK_FALSE(is_rounded("y = sum(x * w)", true));
 }
