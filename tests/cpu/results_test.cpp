@@ -86,7 +86,8 @@ TEST_CASE("the bits don't depend on the thread count, or on how tasks fall to th
   const Context alone("cpu", {.threads = 1});
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
     // Cursors would take the place of rows abreast.
-    const plan::Tuning tuning = entry.label.ends_with("/abreast-apart") ? plan::Tuning{} : many_tasks();
+    const plan::Tuning tuning =
+        entry.label.find("/abreast-apart") != std::string::npos ? plan::Tuning{} : many_tasks();
     const Plan plan = runtime::prepare(alone, entry.test_case.spec, tuning);
     const std::string wanted = Tensors(alone, entry).after(plan);
     for (const int threads : {2, 3, 64}) {

@@ -42,12 +42,17 @@ def kernels(request, tmp_path_factory):
         sources = {kernel["name"]: kernel["source"] for kernel in emitted}
         code = dict(disassemblies(target, cache)) if OBJDUMP else {}
         assert len(sources) == len(plan["kernels"])
+        assert not OBJDUMP or code.keys() == sources.keys()
         return [
             kernel | {"source": sources[kernel["name"]], "instructions": code.get(kernel["name"])}
             for kernel in plan["kernels"]
         ]
 
-    caches = [tmp_path_factory.mktemp("cache") for _ in range(40)]
+    plans = hipkiln(
+        "explain", SPEED, "--target", target, "--no-compile", cache=tmp_path_factory.mktemp("cache")
+    )["plans"]
+    assert len(plans) == 40
+    caches = [tmp_path_factory.mktemp("cache") for _ in plans]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return list(chain(*pool.map(kernels_of, range(len(caches)), caches)))
 
@@ -112,8 +117,6 @@ def test_no_kernel_spills_or_outgrows_shared_memory(kernels):
 def test_loads_and_stores_are_as_wide_as_planned(kernels):
     checked = Counter()
     for kernel in kernels:
-        if kernel["strategy"] == "finish":
-            continue
         found = Counter(op for _, op, _ in kernel["instructions"])
         for direction, operands in wide_operands(kernel["source"]).items():
             assert found[f"global_{direction}_dwordx4"] >= operands, (kernel["name"], direction)
