@@ -10,6 +10,7 @@ import torch
 
 from .cases import Build
 from .library import Library, Plan
+from .report import OURS
 from .tensors import torch_device
 from .timers import CpuTimer, GpuTimer, Work
 
@@ -37,7 +38,7 @@ class Floor:
         self.streamed_bytes = 2 * x.nbytes
         # One loop is PyTorch's, so that the floor doesn't rest on ours alone.
         eager_gb_s = self.gb_s_at(timer.time_us(lambda: torch.neg(x, out=y)))
-        self.loops: dict[str, float] = {"hipkiln": report["streaming_gb_s"], "eager": eager_gb_s}
+        self.loops: dict[str, float] = {OURS: report["streaming_gb_s"], "eager": eager_gb_s}
         self.gb_s = max(self.loops.values())
         if device == "cpu":
             copy = fastest_cpu_copy(build, len(x))

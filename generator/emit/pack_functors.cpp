@@ -155,8 +155,7 @@ class Statements {
     if (apply.function != ir::Function::add && apply.function != ir::Function::subtract) return {};
     for (std::size_t i = 0; i < 2; ++i) {
       const ir::Node& node = body_.program().nodes[apply.operands[i]];
-      const auto* product = std::get_if<ir::Apply>(&node.op);
-      if (product != nullptr && product->function == ir::Function::multiply && is_floating(node.type) &&
+      if (applies(node, ir::Function::multiply) && is_floating(node.type) &&
           node.axes == body_.program().nodes[id].axes) {
         return i;
       }

@@ -170,6 +170,11 @@ struct Program {
   std::vector<Store> stores;
 };
 
+inline bool applies(const Node& node, Function function) {
+  const auto* apply = std::get_if<Apply>(&node.op);
+  return apply != nullptr && apply->function == function;
+}
+
 // The nodes that `node` reads.
 inline std::vector<NodeId> operands_of(const Node& node) {
   if (const auto* apply = std::get_if<Apply>(&node.op)) return apply->operands;

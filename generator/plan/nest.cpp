@@ -107,6 +107,13 @@ std::int64_t points_in(std::span<const Axis> axes) {
   return points;
 }
 
+Axis split_off(Axis& axis, std::int64_t taken) {
+  Axis inner{taken, axis.strides};
+  axis.extent /= taken;
+  for (std::int64_t& stride : axis.strides) stride *= taken;
+  return inner;
+}
+
 Dims extents_of(std::span<const Axis> axes) {
   Dims extents;
   for (const Axis& axis : axes) {

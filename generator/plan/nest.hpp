@@ -37,6 +37,9 @@ Nest make_nest(const Body& body);
 std::int64_t points_in(std::span<const Axis> axes);
 Dims extents_of(std::span<const Axis> axes);  // Outermost first.
 
+// Returns the innermost `taken` steps of `axis`, which keeps the rest.
+Axis split_off(Axis& axis, std::int64_t taken);
+
 // Whether `operand`'s offset along `axes` is `unit` times their flat index.
 bool is_dense(std::span<const Axis> axes, int operand, std::int64_t unit = 1);
 

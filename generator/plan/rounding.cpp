@@ -9,11 +9,6 @@ namespace {
 
 using enum ir::Function;
 
-bool applies(const ir::Node& node, ir::Function function) {
-  const auto* apply = std::get_if<ir::Apply>(&node.op);
-  return apply != nullptr && apply->function == function;
-}
-
 bool is_input(const ir::Program& program, ir::NodeId id) {
   const ir::Node& node = program.nodes[id];
   return applies(node, convert) ? is_input(program, ir::operands_of(node).front())
@@ -22,10 +17,10 @@ bool is_input(const ir::Program& program, ir::NodeId id) {
 
 // A bias that is added last cancels no other product, and nothing magnifies its error.
 bool must_round_operands(const ir::Program& program, const ir::Node& node, bool is_computed_with) {
-  const bool adds_bias = !is_computed_with && std::ranges::any_of(ir::operands_of(node), [&](ir::NodeId id) {
-    return is_input(program, id);
-  });
-  return program.rounds_before_adding && (applies(node, subtract) || (applies(node, add) && !adds_bias));
+  if (!program.rounds_before_adding) return false;
+  if (!applies(node, add)) return applies(node, subtract);
+  return is_computed_with ||
+         std::ranges::none_of(ir::operands_of(node), [&](ir::NodeId id) { return is_input(program, id); });
 }
 
 // For each node, a count that passes 1 if its very value, up to the sign, is used more than once or must

@@ -62,8 +62,8 @@ void* thread_scratch(int bytes) {
 
 class CpuKernel final : public LoadedKernel {
  public:
-  CpuKernel(const std::string& name, std::span<const std::byte> code, tbb::task_arena& pool)
-      : object_(code), entry_(object_.function<Entry>(name)), pool_(pool) {}
+  CpuKernel(const std::string& name, std::span<const std::byte> code, tbb::task_arena& pool, bool one_stretch)
+      : object_(code), entry_(object_.function<Entry>(name)), pool_(pool), one_stretch_(one_stretch) {}
 
   void launch(const Launch& launch) const override {
     const auto run = [&](const tbb::blocked_range<long>& tasks) {
@@ -86,7 +86,7 @@ class CpuKernel final : public LoadedKernel {
   SharedObject object_;
   Entry* entry_;
   tbb::task_arena& pool_;
-  bool one_stretch_ = reads_one_stretch_fastest();
+  bool one_stretch_;
 };
 
 class CpuDevice final : public HostDevice {
@@ -100,11 +100,12 @@ class CpuDevice final : public HostDevice {
 
   std::unique_ptr<LoadedKernel> load(const std::string& name,
                                      std::span<const std::byte> code) const override {
-    return std::make_unique<CpuKernel>(name, code, pool_);
+    return std::make_unique<CpuKernel>(name, code, pool_, one_stretch_);
   }
 
  private:
   mutable tbb::task_arena pool_;
+  bool one_stretch_ = reads_one_stretch_fastest();  // Asked once, since a virtual machine traps CPUID.
 };
 
 }  // namespace

@@ -109,8 +109,8 @@ struct Loops {
   Walk<operands, row_rank> rows;        // The other reduced axes.
   Walk<operands, item_rank> items;      // The other kept ones.
   Walk<operands, column_rank> columns;  // The axes that make up the run of a band.
-  i64 ahead[2][2]
-           [operands];  // How far each is prefetched: by `one_stretch`, and whether the sweep is the last.
+  // How far each is prefetched: by `one_stretch`, and whether the sweep is the last.
+  i64 ahead[2][2][operands];
   i64 tiles_ahead;
   i64 parts;  // Of a split reduction. One kernel saves the totals of each, and another merges them.
 

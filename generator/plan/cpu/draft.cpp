@@ -133,6 +133,8 @@ int lanes_along(const Axis& run, const Nest& nest, int widest, const Planning& p
   return static_cast<int>(std::min<std::int64_t>(lanes, power_of_two_below(run.extent)));
 }
 
+bool only_adds_up(const Body& body) { return body.first_sweep().writes.empty() && body.position_operand < 0; }
+
 bool is_bound_by_memory(const Body& body, const Nest& nest) {
   return library_calls_in(body) == 0 && bytes_a_point(nest) >= widest_value(body, false);
 }

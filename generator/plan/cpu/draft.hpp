@@ -81,6 +81,9 @@ int widest_value(const Body& body, bool with_even_steps);
 // As many as fill one or two cache lines with the widest value, and fit in the run.
 int lanes_along(const Axis& run, const Nest& nest, int widest, const Planning& planning);
 
+// Whether the first sweep neither stores nor finds a position.
+bool only_adds_up(const Body& body);
+
 // Whether a point moves enough bytes to hide its arithmetic.
 bool is_bound_by_memory(const Body& body, const Nest& nest);
 

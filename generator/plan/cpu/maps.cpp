@@ -80,9 +80,7 @@ void order_for_locality(Axes& items, const Nest& nest, std::int64_t run_bytes) {
   Axis& own = items[1];
   std::int64_t block = std::min(own.extent, std::min<std::int64_t>(16, long_stretch_bytes / run_bytes));
   while (own.extent % block != 0) --block;
-  const Axis inner{block, own.strides};
-  own.extent /= block;
-  for (std::int64_t& stride : own.strides) stride *= block;
+  const Axis inner = split_off(own, block);
   items.insert(items.begin(), inner);
   items = real_axes(items);
 }

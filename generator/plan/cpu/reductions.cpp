@@ -84,9 +84,7 @@ std::int64_t workspace_limit(const Nest& nest) {
 }
 
 // Streamed stores and the search for a first position both need the elements in order.
-bool may_read_in_any_order(const Body& body) {
-  return body.sweeps() == 1 && body.first_sweep().writes.empty() && body.position_operand < 0;
-}
+bool may_read_in_any_order(const Body& body) { return body.sweeps() == 1 && only_adds_up(body); }
 
 // Whether the items' runs lie end to end, and a part for each row would have memory read in that order.
 bool splits_by_row(const Draft& draft, const Body& body, const Nest& nest) {
@@ -127,9 +125,8 @@ void take_items_abreast(Draft& draft, const Body& body, const Nest& nest, const 
   for (int count = cursors_over(points, nest, planning); count > 1; --count) {
     for (Axis& axis : draft.items | std::views::reverse) {
       if (axis.extent % count != 0 || axis.extent == count) continue;
-      axis.extent /= count;
-      draft.turns = {count, axis.strides};
-      for (std::int64_t& stride : draft.turns.strides) stride *= axis.extent;
+      draft.turns = axis;
+      axis = split_off(draft.turns, axis.extent / count);
       draft.turns_lie_apart = true;
       draft.lanes = std::min(draft.lanes, line_bytes / widest_value(body, false));
       return;

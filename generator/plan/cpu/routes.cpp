@@ -54,6 +54,11 @@ std::int64_t distance_ahead(const Axes& axes, int k, int bytes, std::int64_t lea
   return distance;
 }
 
+// Whether the turns fill the gaps between operand k's lanes.
+bool is_interleaved(const Draft& draft, int k) {
+  return draft.turns.extent > 1 && draft.run.strides[k] == draft.turns.extent;
+}
+
 std::int64_t prefetch_distance(const Draft& draft, int k, int bytes, std::int64_t lead) {
   Axes walked{draft.run};
   if (draft.in_strips) walked.front().extent = std::min(draft.run.extent, draft.run_share);
@@ -62,8 +67,7 @@ std::int64_t prefetch_distance(const Draft& draft, int k, int bytes, std::int64_
         std::max<std::int64_t>(draft.rows_together, lead / (walked.front().extent * bytes));
     return rows * draft.rows.front().strides[k] * bytes;
   }
-  if (draft.turns.extent > 1 && draft.run.strides[k] == draft.turns.extent)
-    lead = divide_up(lead, draft.turns.extent);
+  if (is_interleaved(draft, k)) lead = divide_up(lead, draft.turns.extent);
   if (draft.row_share > 1) walked.insert(walked.end(), draft.rows.begin(), draft.rows.end());
   walked.insert(walked.end(), draft.items.begin(), draft.items.end());
   return distance_ahead(walked, k, bytes, lead);
@@ -118,9 +122,8 @@ int pages_for_each_operand(const Body& body, const Nest& nest) {
 // Prefetching several pages at a time pays in a long stretch, unless the core is busy anyway: with short
 // runs, or with widening elements that it does more with than add up.
 bool gains_from_pages(const Draft& draft, const Body& body, const Operand& operand, int k) {
-  const bool only_adds_up = body.first_sweep().writes.empty() && body.position_operand < 0;
-  if (operand.bytes() < widest_value(body, false) && !only_adds_up) return false;
-  if (draft.turns.extent > 1 && draft.run.strides[k] == draft.turns.extent) {
+  if (operand.bytes() < widest_value(body, false) && !only_adds_up(body)) return false;
+  if (is_interleaved(draft, k)) {
     return !operand.written &&
            draft.run.extent * draft.turns.extent * operand.bytes() >= least_unbroken_bytes;
   }

@@ -96,11 +96,4 @@ std::int64_t least_divisor_from(std::int64_t extent, std::int64_t least) {
   return extent;
 }
 
-Axis split_off(Axis& axis, std::int64_t taken) {
-  Axis inner{taken, axis.strides};
-  axis.extent /= taken;
-  for (std::int64_t& stride : axis.strides) stride *= taken;
-  return inner;
-}
-
 }  // namespace hipkiln::plan::gpu

@@ -18,7 +18,4 @@ SweepOrder order_for_sweep(Nest& nest, const Planning& planning);
 // The least divisor of `extent` that is a little above `least`, or else `extent`.
 std::int64_t least_divisor_from(std::int64_t extent, std::int64_t least);
 
-// Returns the innermost `taken` steps of `axis`, which keeps the rest.
-Axis split_off(Axis& axis, std::int64_t taken);
-
 }  // namespace hipkiln::plan::gpu
