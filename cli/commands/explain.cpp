@@ -86,7 +86,7 @@ void print_declined(std::span<const plan::Declined> declined) {
 void print_plan(const Planned& planned, const Usages& usages) {
   const plan::Schedule& schedule = planned.schedule;
   fmt::print("{}: {} for {}\n", planned.entry.label, planned.entry.test_case.spec.op, planned.target.name);
-  for (const ir::Tensor& tensor : planned.program.tensors) {
+  for (const spec::Tensor& tensor : planned.program.tensors) {
     fmt::print("  {:<3} {} {} [{}], strides [{}]{}\n", tensor.is_output ? "out" : "in", tensor.name,
                name_of(tensor.dtype), fmt::join(tensor.shape, ", "), fmt::join(tensor.strides, ", "),
                tensor.offset != 0 ? fmt::format(", offset {}", tensor.offset) : "");
@@ -153,7 +153,7 @@ Json kernel_report(const plan::Kernel& kernel, const std::vector<std::string>& l
 
 Json plan_report(const Planned& planned, const Usages& usages) {
   Json::Array tensors;
-  for (const ir::Tensor& tensor : planned.program.tensors) {
+  for (const spec::Tensor& tensor : planned.program.tensors) {
     tensors.emplace_back(Json::Object{{"name", tensor.name},
                                       {"is_output", tensor.is_output},
                                       {"dtype", name_of(tensor.dtype)},

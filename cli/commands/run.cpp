@@ -26,7 +26,7 @@ constexpr std::int64_t values_shown = 8;
 Files parse_files(const std::vector<std::string>& pairs, std::string_view option,
                   const ir::Program& program) {
   std::vector<std::string> names;
-  for (const ir::Tensor& tensor : program.tensors) {
+  for (const spec::Tensor& tensor : program.tensors) {
     if (tensor.is_output || option == "--in") names.push_back(tensor.name);
   }
   Files files;
@@ -56,8 +56,8 @@ void refuse_shared_file(const Files& outputs) {
   }
 }
 
-std::vector<ir::Number> first_values(const HostTensor& host) {
-  std::vector<ir::Number> values;
+std::vector<scalar::Number> first_values(const HostTensor& host) {
+  std::vector<scalar::Number> values;
   host.for_each_run([&](const Run& run) {
     for (std::int64_t step = 0; step < std::min(run.count, values_shown - run.first); ++step) {
       values.push_back(reference::read_element(host.tensor().dtype, host.at(run.offset + step * run.stride)));
@@ -67,11 +67,11 @@ std::vector<ir::Number> first_values(const HostTensor& host) {
 }
 
 void print_output(const HostTensor& host, const std::string& file) {
-  const ir::Tensor& tensor = host.tensor();
+  const spec::Tensor& tensor = host.tensor();
   fmt::print("{}: {} [{}]", tensor.name, name_of(tensor.dtype), fmt::join(tensor.shape, ", "));
   if (!file.empty()) return fmt::print(" -> {}\n", file);
   fmt::print(" =");
-  for (const ir::Number& value : first_values(host)) {
+  for (const scalar::Number& value : first_values(host)) {
     const auto* real = std::get_if<double>(&value);
     fmt::print(" {}", real != nullptr ? fmt::format("{:.6g}", *real)
                                       : fmt::to_string(std::get<std::int64_t>(value)));
@@ -80,9 +80,9 @@ void print_output(const HostTensor& host, const std::string& file) {
 }
 
 Json output_report(const HostTensor& host, const std::string& file) {
-  const ir::Tensor& tensor = host.tensor();
+  const spec::Tensor& tensor = host.tensor();
   Json::Array values;
-  for (const ir::Number& value : first_values(host)) {
+  for (const scalar::Number& value : first_values(host)) {
     const double real = reference::to_double(value);
     const Json number = std::visit([](auto plain) { return Json(plain); }, value);
     values.push_back(std::isfinite(real) ? number : Json(std::isnan(real) ? "nan" : fmt::to_string(real)));
@@ -99,7 +99,7 @@ Json output_report(const HostTensor& host, const std::string& file) {
 // The tensors that the op reads, and that neither a file nor the spec gives values.
 std::vector<std::string> random_inputs(const Entry& entry, const ir::Program& program, const Files& sources) {
   std::vector<std::string> names;
-  for (ir::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
+  for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
     const std::string& name = program.tensors[id].name;
     if (is_read(program, id) && !sources.contains(name) && !test_data_of(entry.test_case, name).data)
       names.push_back(name);
@@ -145,7 +145,7 @@ struct RunSpec {
     }
 
     std::vector<HostTensor> hosts;
-    for (ir::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
+    for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
       HostTensor& host = hosts.emplace_back(program.tensors[id]);
       host.fill_bytes(std::byte{0});
       if (const auto source = sources.find(host.tensor().name); source != sources.end()) {

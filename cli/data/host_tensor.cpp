@@ -12,7 +12,7 @@
 
 namespace hipkiln::cli {
 
-std::int64_t buffer_bytes(const ir::Tensor& tensor) {
+std::int64_t buffer_bytes(const spec::Tensor& tensor) {
   if (element_count(tensor.shape) == 0) return 0;
   std::int64_t last = tensor.offset;
   for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
@@ -21,7 +21,7 @@ std::int64_t buffer_bytes(const ir::Tensor& tensor) {
   return (last + 1) * size_of(tensor.dtype);
 }
 
-bool is_read(const ir::Program& program, ir::TensorId tensor) {
+bool is_read(const ir::Program& program, spec::TensorId tensor) {
   return std::ranges::any_of(program.nodes, [&](const ir::Node& node) {
     const auto* load = std::get_if<ir::Load>(&node.op);
     return load != nullptr && load->tensor == tensor;
@@ -54,7 +54,7 @@ void for_each_run(const Dims& shape, const Dims& strides, std::int64_t offset,
   }
 }
 
-HostTensor::HostTensor(const ir::Tensor& tensor)
+HostTensor::HostTensor(const spec::Tensor& tensor)
     : tensor_(&tensor),
       size_(static_cast<std::size_t>(buffer_bytes(tensor)) + 2 * guard_bytes),
       memory_(new(std::nothrow) std::byte[size_]) {
@@ -65,7 +65,7 @@ HostTensor::HostTensor(const ir::Tensor& tensor)
 
 void HostTensor::fill_bytes(std::byte byte) { std::memset(memory_.get(), static_cast<int>(byte), size_); }
 
-void HostTensor::fill_elements(ir::Number value) {
+void HostTensor::fill_elements(scalar::Number value) {
   std::array<std::byte, sizeof(double)> element{};
   reference::write_element(tensor_->dtype, element.data(), value);
   repeat(element.data());

@@ -15,10 +15,10 @@ namespace hipkiln::cli {
 using spec::element_count;
 
 // From the buffer's start to the end of its last element.
-std::int64_t buffer_bytes(const ir::Tensor& tensor);
+std::int64_t buffer_bytes(const spec::Tensor& tensor);
 
 // Whether the program reads the tensor. It may read an output.
-bool is_read(const ir::Program& program, ir::TensorId tensor);
+bool is_read(const ir::Program& program, spec::TensorId tensor);
 
 // Elements that follow each other in logical row-major order, and are evenly spaced in memory.
 struct Run {
@@ -38,9 +38,9 @@ class HostTensor {
   static constexpr std::int64_t guard_bytes = 512;
 
   // Its bytes are left unset. `tensor` must outlive it.
-  explicit HostTensor(const ir::Tensor& tensor);
+  explicit HostTensor(const spec::Tensor& tensor);
 
-  [[nodiscard]] const ir::Tensor& tensor() const { return *tensor_; }
+  [[nodiscard]] const spec::Tensor& tensor() const { return *tensor_; }
   [[nodiscard]] std::span<std::byte> with_guards() const { return {memory_.get(), size_}; }
   [[nodiscard]] std::span<std::byte> buffer() const {
     return with_guards().subspan(guard_bytes, size_ - 2 * guard_bytes);
@@ -64,13 +64,13 @@ class HostTensor {
   }
 
   void fill_bytes(std::byte byte);  // Guards and gaps too.
-  void fill_elements(ir::Number value);
+  void fill_elements(scalar::Number value);
   void fill_element_bytes(std::byte byte);
 
  private:
   void repeat(const std::byte* element);
 
-  const ir::Tensor* tensor_;
+  const spec::Tensor* tensor_;
   std::size_t size_;
   std::unique_ptr<std::byte[]> memory_;
 };

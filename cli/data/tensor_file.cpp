@@ -18,14 +18,14 @@ bool has_extension(const std::filesystem::path& path, std::string_view extension
   return lower_case_extension(path) == extension;
 }
 
-void check_shape(const NpyArray& array, const ir::Tensor& tensor) {
+void check_shape(const NpyArray& array, const spec::Tensor& tensor) {
   if (array.shape == tensor.shape) return;
   throw SpecError(fmt::format("its shape is [{}], but tensor {} has shape [{}]", fmt::join(array.shape, ", "),
                               tensor.name, fmt::join(tensor.shape, ", ")));
 }
 
 void load_npy(HostTensor& host, std::span<const std::byte> file) {
-  const ir::Tensor& tensor = host.tensor();
+  const spec::Tensor& tensor = host.tensor();
   const NpyArray array = parse_npy(file);
   check_shape(array, tensor);
   // The file's element for each logical position, found by counting through its own strides.
@@ -76,7 +76,7 @@ void save_tensor(const HostTensor& host, const std::filesystem::path& path, cach
   if (has_extension(path, ".bin")) {
     return files.add(path, {reinterpret_cast<const char*>(host.buffer().data()), host.buffer().size()});
   }
-  const ir::Tensor& tensor = host.tensor();
+  const spec::Tensor& tensor = host.tensor();
   const DType saved = saved_dtype(tensor.dtype);
   const std::int64_t size = size_of(saved);
   std::string file = npy_header(saved, tensor.shape);

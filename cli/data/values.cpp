@@ -93,14 +93,14 @@ void fill_random(HostTensor& host, ValueHint hint, DataKind kind, Dice& dice) {
   const auto count = static_cast<double>(element_count(host.tensor().shape));
   host.for_each_element([&](std::int64_t, std::byte* element) {
     reference::write_element(dtype, element,
-                             is_floating(dtype) ? ir::Number(random_real(hint, kind, count, dice))
-                                                : ir::Number(random_integer(hint, kind, dtype, dice)));
+                             is_floating(dtype) ? scalar::Number(random_real(hint, kind, count, dice))
+                                                : scalar::Number(random_integer(hint, kind, dtype, dice)));
   });
 }
 
 bool fill_values(HostTensor& host, const spec::Case& test_case, const ir::Program& program,
-                 ir::TensorId tensor, const DataOptions& options) {
-  const ir::Tensor& layout = program.tensors[tensor];
+                 spec::TensorId tensor, const DataOptions& options) {
+  const spec::Tensor& layout = program.tensors[tensor];
   if (const auto& data = test_data_of(test_case, layout.name).data) {
     if (data->is_list) {
       host.for_each_element([&](std::int64_t position, std::byte* element) {
@@ -121,7 +121,7 @@ bool fill_values(HostTensor& host, const spec::Case& test_case, const ir::Progra
   Dice dice = dice_for(options.seed, name + '/' + layout.name);
   const ValueHint hint = ops::value_hint(test_case.spec, layout.name);
   if (hint == ValueHint::roi) {
-    fill_regions(host, std::ranges::find(program.tensors, "x", &ir::Tensor::name)->shape, kind, dice);
+    fill_regions(host, std::ranges::find(program.tensors, "x", &spec::Tensor::name)->shape, kind, dice);
   } else {
     fill_random(host, hint, kind, dice);
   }

@@ -13,7 +13,7 @@ namespace {
 // An op tells what it takes only by refusing the rest.
 constexpr int attempts = 200;
 
-using Tensors = std::vector<ir::Tensor>;
+using Tensors = std::vector<spec::Tensor>;
 
 // With everything inferred. Throws SpecError.
 Tensors tensors_of(const Spec& spec) { return Entry{.test_case = {.spec = spec}}.lower().tensors; }
@@ -38,21 +38,21 @@ class ExampleRecipe {
   }
 
  private:
-  [[nodiscard]] bool has_given_shape(const ir::Tensor& tensor) const {
+  [[nodiscard]] bool has_given_shape(const spec::Tensor& tensor) const {
     return example_.tensors.contains(tensor.name) && example_.tensors.at(tensor.name)->shape;
   }
 
   // Tensors of other shapes follow the first input axis by axis, so with them it keeps its rank.
   Dims random_shape(DType dtype) {
     const auto rank = static_cast<int>(first_.shape.size());
-    const bool keeps_rank = std::ranges::any_of(tensors_, [&](const ir::Tensor& tensor) {
+    const bool keeps_rank = std::ranges::any_of(tensors_, [&](const spec::Tensor& tensor) {
       return has_given_shape(tensor) && tensor.shape != first_.shape;
     });
     return keeps_rank ? builder_.shape(dtype, rank, rank) : builder_.shape(dtype, 1);
   }
 
   // Each extent that the tensor shares with the first input in the example changes with it.
-  [[nodiscard]] Dims resized(const ir::Tensor& tensor, const Dims& first_shape) const {
+  [[nodiscard]] Dims resized(const spec::Tensor& tensor, const Dims& first_shape) const {
     if (tensor.shape == first_.shape) return first_shape;
     Dims shape = tensor.shape;
     auto unmatched = first_.shape.begin();
@@ -81,7 +81,7 @@ class ExampleRecipe {
 
   void draw_inputs(DType dtype, const Dims& shape) {
     builder_.spec.tensors.clear();
-    for (const ir::Tensor& tensor : tensors_) {
+    for (const spec::Tensor& tensor : tensors_) {
       if (tensor.is_output) continue;
       const DType usual = tensor.dtype == first_.dtype ? dtype : tensor.dtype;
       const bool may_differ = is_floating(usual) && &tensor != &first_;
@@ -92,19 +92,19 @@ class ExampleRecipe {
   // The op infers their shapes and usual dtypes.
   void draw_outputs(const Dims& shape) {
     Spec bare = builder_.spec;
-    for (const ir::Tensor& tensor : tensors_) {
+    for (const spec::Tensor& tensor : tensors_) {
       if (!tensor.is_output) continue;
       TensorSpec& output = bare.tensors[tensor.name].emplace();
       if (has_given_shape(tensor)) output.shape = resized(tensor, shape);
     }
     Tensors outputs = tensors_of(bare);
-    std::erase_if(outputs, [](const ir::Tensor& tensor) { return !tensor.is_output; });
+    std::erase_if(outputs, [](const spec::Tensor& tensor) { return !tensor.is_output; });
     if (outputs.size() > 1 && builder_.exotic(0.25)) {
       const auto dropped = outputs.begin() + dice_.between(0, std::ssize(outputs) - 1);
       builder_.spec.tensors[dropped->name] = std::nullopt;
       outputs.erase(dropped);
     }
-    for (const ir::Tensor& output : outputs) {
+    for (const spec::Tensor& output : outputs) {
       builder_.output(output.name,
                       is_floating(output.dtype) ? builder_.floating_like(output.dtype) : output.dtype,
                       output.shape);
@@ -128,7 +128,7 @@ class ExampleRecipe {
   const ops::OpInfo& op_;
   Spec example_;
   Tensors tensors_;  // The example's, inputs first.
-  const ir::Tensor& first_;
+  const spec::Tensor& first_;
 };
 
 }  // namespace

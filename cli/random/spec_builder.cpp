@@ -86,7 +86,7 @@ Dims RandomSpecBuilder::shape(DType dtype, int min_rank, int rank_limit) {
   const double most = std::max(1.0, static_cast<double>(options_.max_bytes()) / size_of(dtype));
   const bool may_be_tiny = options_.min_bytes() == 0;
   for (int attempt = 0; attempt < shape_attempts; ++attempt) {
-    const auto rank = dice.chance(0.75) ? dice.pick({1, 2, 2, 2, 3, 3, 4, 4}) : dice.between(0, max_rank);
+    const auto rank = dice.chance(0.75) ? dice.pick({1, 2, 2, 2, 3, 3, 4, 4}) : dice.between(0, spec::max_op_rank);
     if (rank < min_rank || rank > rank_limit) continue;
     double elements = dice.log_uniform(least, most);
     // Tiny tensors all take the same few paths, so lean away from them.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "generator/spec/layout.hpp"
 #include "cli/random/dice.hpp"
 #include "cli/random/specs.hpp"
 
@@ -21,7 +22,7 @@ class RandomSpecBuilder {
   DType floating_like(DType dtype);
 
   // The shape of the op's largest tensor.
-  Dims shape(DType dtype, int min_rank = 0, int rank_limit = max_rank);
+  Dims shape(DType dtype, int min_rank = 0, int rank_limit = spec::max_op_rank);
   // Another shape with the same number of elements.
   Dims refactor(const Dims& shape);
   // Some of the axes, in any order. A few count from the end.

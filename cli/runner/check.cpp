@@ -46,7 +46,7 @@ std::optional<std::int64_t> first_change(const Buffer& device, const HostTensor&
 }
 
 // Whether the tensor only receives another's elements, whose every bit it must then keep.
-bool is_moved(const ir::Program& program, ir::TensorId tensor) {
+bool is_moved(const ir::Program& program, spec::TensorId tensor) {
   const auto store = std::ranges::find(program.stores, tensor, &ir::Store::tensor);
   if (store == program.stores.end()) return false;
   const ir::Node& value = program.nodes[store->value];
@@ -58,7 +58,7 @@ class Trial {
   Trial(const Context& context, const spec::Case& test_case, const ir::Program& program, const Plan& plan,
         const CheckOptions& options, std::span<const SharedBuffer> shared = {})
       : context_(context), case_(test_case), program_(program), plan_(plan), options_(options) {
-    for (ir::TensorId id = 0; id < std::ssize(program.tensors); ++id) add_tensor(id);
+    for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) add_tensor(id);
     for (const SharedBuffer& pair : shared) share_buffer(slots_[pair.output], slots_[pair.input]);
     workspace_ = context.allocate(plan.workspace_bytes() + 2 * guard_bytes);
   }
@@ -73,7 +73,7 @@ class Trial {
       }
     }
     const reference::ErrorBounds bounds = interpret();
-    for (ir::TensorId id = 0; id < std::ssize(slots_); ++id) {
+    for (spec::TensorId id = 0; id < std::ssize(slots_); ++id) {
       if (!program_.tensors[id].is_output) continue;
       if (Fault fault = check_output(id, bounds)) return fault;
     }
@@ -88,8 +88,8 @@ class Trial {
     bool is_overwritten = false;  // An input whose device buffer is an output's.
   };
 
-  void add_tensor(ir::TensorId id) {
-    const ir::Tensor& tensor = program_.tensors[id];
+  void add_tensor(spec::TensorId id) {
+    const spec::Tensor& tensor = program_.tensors[id];
     HostTensor host(tensor);
     host.fill_bytes(tensor.is_output ? guard_byte : poison_byte);
     const bool poisoned = !fill_values(host, case_, program_, id, options_.data) && is_floating(tensor.dtype);
@@ -157,7 +157,7 @@ class Trial {
   }
 
   reference::ErrorBounds interpret() {
-    const auto lacks_expect = [&](const ir::Tensor& tensor) {
+    const auto lacks_expect = [&](const spec::Tensor& tensor) {
       return tensor.is_output && !test_data_of(case_, tensor.name).expect;
     };
     if (std::ranges::none_of(program_.tensors, lacks_expect)) return {};
@@ -167,7 +167,7 @@ class Trial {
     return reference::run_with_bounds(program_, buffers);
   }
 
-  Fault check_output(ir::TensorId id, const reference::ErrorBounds& bounds) {
+  Fault check_output(spec::TensorId id, const reference::ErrorBounds& bounds) {
     Slot& slot = slots_[id];
     const spec::TestData& data = test_data_of(case_, program_.tensors[id].name);
     // With `expect`, the host's copy has served, and reusing it saves a third of a large case's memory.
@@ -198,7 +198,7 @@ Fault check_plan(const Context& context, const spec::Case& test_case, const Plan
                  const CheckOptions& options) {
   const ir::Program program = spec::lower_case(test_case);
   double bytes = 0;
-  for (const ir::Tensor& tensor : program.tensors) bytes += static_cast<double>(buffer_bytes(tensor));
+  for (const spec::Tensor& tensor : program.tensors) bytes += static_cast<double>(buffer_bytes(tensor));
   static std::mutex large_case;
   std::unique_lock turn(large_case, std::defer_lock);
   if (bytes > large_case_bytes) turn.lock();

@@ -15,16 +15,16 @@ namespace {
 using reference::read_element;
 using reference::to_double;
 
-std::string text_of(ir::Number value) {
+std::string text_of(scalar::Number value) {
   return std::visit([](auto number) { return fmt::to_string(number); }, value);
 }
 
 // A long double holds every i64 and every double exactly.
-long double exactly(ir::Number value) {
+long double exactly(scalar::Number value) {
   return std::visit([](auto number) { return static_cast<long double>(number); }, value);
 }
 
-bool within(ir::Number got, ir::Number want, double tolerance) {
+bool within(scalar::Number got, scalar::Number want, double tolerance) {
   const long double have = exactly(got);
   const long double need = exactly(want);
   if (std::isnan(need)) return std::isnan(have);
@@ -38,16 +38,16 @@ bool is_poison(DType dtype, const std::byte* element) {
 
 // Where an overflow, a pole or a near tie leaves the interpreter no bound, anything would pass, NaN included.
 // So the result must be the interpreter's: to half the digits of its arithmetic, or to its dtype's last.
-double tolerance_without_bound(DType dtype, ir::Number want) {
+double tolerance_without_bound(DType dtype, scalar::Number want) {
   if (!is_floating(dtype) || !std::isfinite(to_double(want))) return 0;
   return std::max(epsilon_of(dtype), dtype == DType::f64 ? 0x1p-26 : 0x1p-12) * std::abs(to_double(want));
 }
 
 class Mismatches {
  public:
-  explicit Mismatches(const ir::Tensor& tensor) : tensor_(tensor) {}
+  explicit Mismatches(const spec::Tensor& tensor) : tensor_(tensor) {}
 
-  void add(std::int64_t position, const std::byte* got, ir::Number want, double tolerance,
+  void add(std::int64_t position, const std::byte* got, scalar::Number want, double tolerance,
            std::int64_t count = 1) {
     if (count_ == 0) {
       const std::string value = is_poison(tensor_.dtype, got)
@@ -66,7 +66,7 @@ class Mismatches {
   }
 
  private:
-  const ir::Tensor& tensor_;
+  const spec::Tensor& tensor_;
   std::string first_;
   std::int64_t count_ = 0;
 };
@@ -86,7 +86,7 @@ double epsilon_of(DType dtype) {
   return dtype == DType::f16 ? 0x1p-10 : 0x1p-7;
 }
 
-std::string element_name(const ir::Tensor& tensor, std::int64_t position) {
+std::string element_name(const spec::Tensor& tensor, std::int64_t position) {
   Dims index(tensor.shape.size());
   for (std::size_t axis = index.size(); axis-- > 0; position /= tensor.shape[axis]) {
     index[axis] = position % tensor.shape[axis];
@@ -101,7 +101,7 @@ Fault compare_expected(const HostTensor& got, const spec::TestData& data, bool p
     const std::int64_t alike = !data.expect->is_list && is_uniform(got, run) ? run.count : 1;
     for (std::int64_t step = 0; step < run.count; step += alike) {
       const std::byte* element = got.at(run.offset + step * run.stride);
-      const ir::Number want = (*data.expect)[run.first + step];
+      const scalar::Number want = (*data.expect)[run.first + step];
       const double tolerance = data.atol + data.rtol * std::abs(to_double(want));
       if (!within(read_element(dtype, element), want, tolerance) || (poisoned && is_poison(dtype, element))) {
         mismatches.add(run.first + step, element, want, tolerance, alike);
@@ -119,7 +119,7 @@ Fault compare_reference(const HostTensor& got, const HostTensor& want, std::span
   got.for_each_element([&](std::int64_t position, const std::byte* element) {
     const std::byte* wanted = want.at(0) + (element - got.at(0));
     if (std::memcmp(element, wanted, size_of(dtype)) == 0) return;
-    const ir::Number value = read_element(dtype, wanted);
+    const scalar::Number value = read_element(dtype, wanted);
     const double derived = bounds.empty() ? 0 : bounds[position];
     const double bound = std::isfinite(derived) ? derived : tolerance_without_bound(dtype, value);
     if ((same_bits && bounds.empty()) || is_poison(dtype, element) || is_poison(dtype, wanted) ||

@@ -38,6 +38,6 @@ std::size_t first_other_byte(std::span<const std::byte> bytes, std::byte byte);
 double epsilon_of(DType dtype);
 
 // "y[2, 0, 5]".
-std::string element_name(const ir::Tensor& tensor, std::int64_t position);
+std::string element_name(const spec::Tensor& tensor, std::int64_t position);
 
 }  // namespace hipkiln::cli

@@ -7,7 +7,7 @@
 namespace hipkiln::cli {
 namespace {
 
-bool is_same_view(const ir::Tensor& a, const ir::Tensor& b) {
+bool is_same_view(const spec::Tensor& a, const spec::Tensor& b) {
   if (size_of(a.dtype) != size_of(b.dtype) || a.shape != b.shape || a.offset != b.offset) return false;
   for (std::size_t axis = 0; axis < a.shape.size(); ++axis) {
     if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
@@ -22,7 +22,7 @@ std::vector<SharedBuffer> choose_shared_buffers(const spec::Case& test_case, con
   std::vector<SharedBuffer> shared;
   for (const std::int64_t pair : dice_for(seed, test_case.spec.name).permutation(schedule.in_place.size())) {
     const SharedBuffer next{schedule.in_place[pair].first, schedule.in_place[pair].second};
-    const ir::Tensor& output = program.tensors[next.output];
+    const spec::Tensor& output = program.tensors[next.output];
     const auto clashes = [&](const SharedBuffer& other) {
       return other.output == next.output || other.input == next.input;
     };

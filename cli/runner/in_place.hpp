@@ -10,8 +10,8 @@
 namespace hipkiln::cli {
 
 struct SharedBuffer {
-  ir::TensorId output = 0;
-  ir::TensorId input = 0;
+  spec::TensorId output = 0;
+  spec::TensorId input = 0;
 };
 
 // As many of the schedule's in-place pairs as fit together, among those that are the very same view. Where an

@@ -17,7 +17,7 @@ constexpr double reordering_epsilons = 1024;
 constexpr double flipped_share = 1e-4;
 
 bool rounds_in_a_reduction(const ir::Node& node) {
-  using enum ir::Reduction;
+  using enum scalar::Reduction;
   const auto* reduce = std::get_if<ir::Reduce>(&node.op);
   return reduce != nullptr && is_floating(node.type) && reduce->reduction != min && reduce->reduction != max;
 }
@@ -40,7 +40,7 @@ double mean_magnitude(const HostTensor& host) {
 
 Fault compare_schedules(const ir::Program& program, const HostTensor& got, const HostTensor& want) {
   if (std::memcmp(got.buffer().data(), want.buffer().data(), got.buffer().size()) == 0) return std::nullopt;
-  const ir::Tensor& tensor = got.tensor();
+  const spec::Tensor& tensor = got.tensor();
   const auto reduction = std::ranges::find_if(program.nodes, rounds_in_a_reduction);
   const bool reorders = reduction != program.nodes.end();
   const bool is_real = is_floating(tensor.dtype);

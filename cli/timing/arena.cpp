@@ -15,15 +15,15 @@ std::size_t blocks_for(std::size_t bytes, std::size_t block) { return (bytes + b
 
 std::vector<const void*> Arena::place(const spec::Case& test_case, const ir::Program& program) {
   std::vector<std::size_t> starts = {0};
-  for (const ir::Tensor& tensor : program.tensors) {
+  for (const spec::Tensor& tensor : program.tensors) {
     const std::size_t room = blocks_for(buffer_bytes(tensor), pattern_bytes) * pattern_bytes;
     starts.push_back(starts.back() + blocks_for(room, tensor_alignment) * tensor_alignment);
   }
   reserve(memory_, starts.back() + tensor_alignment);
 
   std::vector<const void*> buffers;
-  for (ir::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
-    const ir::Tensor& tensor = program.tensors[id];
+  for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
+    const spec::Tensor& tensor = program.tensors[id];
     const ops::ValueHint hint = ops::value_hint(test_case.spec, tensor.name);
     if (hint == ops::ValueHint::roi || test_data_of(test_case, tensor.name).data) {
       HostTensor host(tensor);
@@ -59,7 +59,7 @@ void Arena::repeat_pattern(DType dtype, ops::ValueHint hint, std::size_t start, 
   Buffer& pattern = patterns_[{dtype, hint}];
   if (pattern.size() == 0) {
     const auto elements = static_cast<std::int64_t>(pattern_bytes) / size_of(dtype);
-    const ir::Tensor layout{.dtype = dtype, .shape = {elements}, .strides = {1}};
+    const spec::Tensor layout{.dtype = dtype, .shape = {elements}, .strides = {1}};
     HostTensor host(layout);
     Dice dice(0);
     fill_random(host, hint, DataKind::plain, dice);

@@ -13,7 +13,7 @@ namespace hipkiln::cli {
 namespace {
 
 // Elements that share memory count once.
-double distinct_bytes(const ir::Tensor& tensor) {
+double distinct_bytes(const spec::Tensor& tensor) {
   if (element_count(tensor.shape) == 0) return 0;
   double count = 1;
   double span = 1;
@@ -59,7 +59,7 @@ Json::Object contender_report(const Contender& contender) {
 
 double floor_bytes(const ir::Program& program) {
   double bytes = 0;
-  for (ir::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
+  for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
     const int passes = (program.tensors[id].is_output ? 1 : 0) + (is_read(program, id) ? 1 : 0);
     bytes += passes * distinct_bytes(program.tensors[id]);
   }

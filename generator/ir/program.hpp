@@ -13,27 +13,25 @@
 #include <vector>
 
 #include "generator/scalar/function.hpp"
+#include "generator/scalar/numbers.hpp"
 #include "generator/scalar/reductions.hpp"
+#include "generator/spec/tensor.hpp"
 
 namespace hipkiln::ir {
 
+using scalar::Argument;
+using scalar::Constant;
+using scalar::Function;
+using scalar::Number;
+using scalar::Reduction;
+using spec::Tensor;
+using spec::TensorId;
+
 using NodeId = int;             // Index into Program::nodes.
-using TensorId = int;           // Index into Program::tensors.
 using AxisSet = std::uint64_t;  // Bit a stands for Program::extents[a].
 
 constexpr AxisSet axis_bit(int axis) { return AxisSet{1} << axis; }
 constexpr bool contains(AxisSet set, int axis) { return (set & axis_bit(axis)) != 0; }
-
-// A tensor of the spec, with everything inferred.
-struct Tensor {
-  std::string name;
-  DType dtype = DType::f32;
-  Dims shape;
-  Dims strides;
-  std::int64_t offset = 0;
-  int alignment = full_alignment;
-  bool is_output = false;  // An output is loaded too where beta is not 0, or it is a running statistic.
-};
 
 // constant + the sum of coefficient * (index along axis).
 struct Affine {
@@ -45,42 +43,6 @@ struct Affine {
   std::vector<Term> terms;
   std::int64_t constant = 0;
   bool operator==(const Affine&) const = default;
-};
-
-// Holds a double for a floating-point type and an integer otherwise.
-using Number = std::variant<double, std::int64_t>;
-
-// A value compiled into the kernel. It must not depend on an extent, or every shape would need its own.
-struct Constant {
-  Number value;
-  bool operator==(const Constant&) const = default;
-};
-
-// A value of the spec that each launch may replace.
-struct LaunchScalar {
-  std::string name;  // "eps", "y.alpha", or a fused program's own.
-  Scalar value;
-  std::optional<double> minimum = {};
-  bool selects_kernel_at_zero = false;  // So a launch may not make it 0.
-};
-
-inline constexpr std::size_t max_scalars = 1024;  // So that a launch can list them on the stack.
-
-// How an argument follows from one of them.
-struct Binding {
-  int scalar = 0;                // Index into Program::scalars.
-  bool is_complement = false;    // 1 less the scalar.
-  DType precision = DType::f64;  // A float is first rounded to it.
-  bool operator==(const Binding&) const = default;
-};
-
-// A launch argument: eps, alpha, an element count. Its value never changes the source.
-struct Argument {
-  std::string name;  // Unique in the program. It never reaches source.
-  Number value;
-  bool is_count = false;  // A whole number below 2^63, which is cheaper to divide by than any real.
-  std::optional<Binding> binding = {};
-  bool operator==(const Argument&) const = default;
 };
 
 // The value of an affine function of the loop indices, as i32 or i64.
@@ -106,20 +68,12 @@ struct Access {
 // gather may have a `when`, and gives 0 where that is false.
 using Load = Access;
 
-using scalar::Function;
-
 // The types of the node and of its operands agree with the function's `scalar::Typing`.
 struct Apply {
   Function function = Function::convert;
   std::vector<NodeId> operands;
   bool operator==(const Apply&) const = default;
 };
-
-using scalar::Reduction;
-
-// Half of the type's greatest exponent and 16 more, so that the squares of 2^32 shrunk values have a finite
-// sum.
-constexpr int shrink_exponent(DType type) { return type == DType::f64 ? 528 : 80; }
 
 // The operand is f64, f32, i64 or i32. No reduced axis is empty: lowering puts the identity in its place.
 struct Reduce {
@@ -149,7 +103,7 @@ struct Program {
   // A user wrote it, and may count on equal products cancelling. An op's own formulas don't.
   bool rounds_before_adding = false;
   std::vector<Tensor> tensors;
-  std::vector<LaunchScalar> scalars;
+  std::vector<scalar::LaunchScalar> scalars;
   Dims extents;             // Of the loop axes; at most 64.
   std::vector<Node> nodes;  // Operands come before their users.
   std::vector<Store> stores;

@@ -13,7 +13,7 @@ struct Operands {
 };
 
 Operands read_operands(Lowering& op) {
-  const ir::Tensor& x = op.floating_input("x");
+  const spec::Tensor& x = op.floating_input("x");
   op.lay_out_like(x);
   const View all = op.loop_over(x.shape);
   const bool is_shared = op.floating_input("weight").shape == Dims{1};
@@ -39,7 +39,7 @@ void prelu_backward(Lowering& op) {
 
 // With n = e^x (e^x + 2), tanh(log(1 + e^x)) is n / (n + 2): one exponential, and nothing cancels.
 void mish(Lowering& op) {
-  const ir::Tensor& input = op.floating_input("x");
+  const spec::Tensor& input = op.floating_input("x");
   op.lay_out_like(input);
   const View all = op.loop_over(input.shape);
   const Value x = op.read("x", all);

@@ -26,7 +26,7 @@ void update_running(Lowering& op, const Channels& channels, const std::string& n
     refuse("tensor '{}': a running statistic takes 'momentum', not alpha {} and beta {}", name, given.alpha,
            given.beta);
   }
-  const ir::TensorId running =
+  const spec::TensorId running =
       op.id_of(op.output(name, channels.channel.shape, statistics_dtype(channels.x)));
   if (op.points_in(channels.others) == 0) return;
   const Value old = op.load(running, channels.channel.index).to(op.real());

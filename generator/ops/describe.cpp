@@ -103,7 +103,7 @@ constexpr std::string_view schema_frame = R"json({
     "boolean": {"type": "boolean"},
     "string": {"type": "string"},
     "integer": {"anyOf": [{"type": "integer"}, {"$ref": "#/definitions/varied"}]},
-    "integers": {"anyOf": [{"type": "array", "items": {"$ref": "#/definitions/integer"}, "maxItems": 8},
+    "integers": {"anyOf": [{"type": "array", "items": {"$ref": "#/definitions/integer"}, "maxItems": 16},
                            {"$ref": "#/definitions/integer"}]},
     "number": {"anyOf": [{"type": "number"}, {"enum": ["nan", "inf", "-inf"]}, {"$ref": "#/definitions/varied"}]},
     "scalars": {"type": "object", "additionalProperties": {"$ref": "#/definitions/number"}},

@@ -86,7 +86,7 @@ class Translator {
       const std::string name(term.text);
       if (term.kind != Term::Kind::name || !op_.has(name) || is_assigned(name)) continue;
       if (scalars_.contains(name)) refuse("'{}' is in both 'tensors' and 'scalars'", excerpt(name));
-      const ir::Tensor& input = op_.input(name);
+      const spec::Tensor& input = op_.input(name);
       if (!default_float_ && is_floating(input.dtype)) default_float_ = input.dtype;
       for (std::size_t d = 0; d < input.shape.size(); ++d) {
         if (input.shape[d] != 1) axes_[{input.shape.size() - d, input.shape[d]}];

@@ -7,7 +7,7 @@
 namespace hipkiln::ops::fused {
 namespace {
 
-bool is_any_integer(ir::Range range) { return range.holds(ir::whole_numbers_of(DType::i64)); }
+bool is_any_integer(scalar::Range range) { return range.holds(scalar::whole_numbers_of(DType::i64)); }
 
 std::vector<Typed> in_f64(const Values& wide, Operands operands) {
   std::vector<Typed> floats;
@@ -34,12 +34,12 @@ Value without_wraps(const Values& wide, const Application& apply, Operands opera
 }
 
 // Other tensors and scalars count as 0, since their values come at launch.
-std::optional<ir::Range> indices_of(const Values& values, const Application& apply, Operands operands) {
+std::optional<scalar::Range> indices_of(const Values& values, const Application& apply, Operands operands) {
   if (std::ranges::none_of(operands, [](const Typed& operand) { return operand.indices.has_value(); }))
     return std::nullopt;
   std::vector<Typed> bounded(operands.begin(), operands.end());
   for (Typed& operand : bounded) {
-    if (!operand.number && !operand.is_bool()) operand.range = operand.indices.value_or(ir::Range{});
+    if (!operand.number && !operand.is_bool()) operand.range = operand.indices.value_or(scalar::Range{});
   }
   return apply(values, bounded).range;
 }

@@ -10,14 +10,14 @@
 namespace hipkiln::ops::fused {
 namespace {
 
-using ir::Range;
+using scalar::Range;
 __extension__ using Wide = __int128;
 
 bool has_float(Operands operands) { return std::ranges::any_of(operands, &Typed::is_float); }
 
 // A result that may wrap may be any integer.
 Range spanning(std::initializer_list<Wide> ends) {
-  const Range all = ir::whole_numbers_of(DType::i64);
+  const Range all = scalar::whole_numbers_of(DType::i64);
   const auto [least, greatest] = std::minmax(ends);
   if (least < all.least || greatest > all.greatest) return all;
   return {static_cast<std::int64_t>(least), static_cast<std::int64_t>(greatest)};
@@ -69,7 +69,7 @@ std::optional<DType> dtype_holding(Operands choices) {
   const auto tensor = std::ranges::find_if(choices, [](const Typed& x) { return x.is_float() && x.dtype; });
   const std::optional<DType> dtype = tensor == choices.end() ? std::nullopt : tensor->dtype;
   const auto is_held = [&](const Typed& x) {
-    return x.number ? dtype && ir::rounded_to(*dtype, *x.number) == *x.number : x.dtype == dtype;
+    return x.number ? dtype && scalar::rounded_to(*dtype, *x.number) == *x.number : x.dtype == dtype;
   };
   return std::ranges::all_of(choices, is_held) ? dtype : std::nullopt;
 }

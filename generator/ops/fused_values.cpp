@@ -5,19 +5,19 @@
 namespace hipkiln::ops::fused {
 namespace {
 
-using ir::whole_numbers_of;
+using scalar::whole_numbers_of;
 
 // NumPy's: the smallest that holds both.
 DType common_dtype(DType a, DType b) {
   using enum DType;
-  const ir::Range both = joined(whole_numbers_of(a), whole_numbers_of(b));
+  const scalar::Range both = joined(whole_numbers_of(a), whole_numbers_of(b));
   for (const DType dtype : {u8, i8, u16, i16, u32, i32}) {
     if (whole_numbers_of(dtype).holds(both)) return dtype;
   }
   return i64;
 }
 
-Value saturated(const Typed& typed, ir::Range limits) {
+Value saturated(const Typed& typed, scalar::Range limits) {
   if (limits.holds(typed.range)) return typed.value;
   Value value = typed.value.to(type_for(typed.range));
   const auto limit = [&](std::int64_t number) { return value.builder->constant(value.type, number); };
@@ -28,18 +28,18 @@ Value saturated(const Typed& typed, ir::Range limits) {
 
 }  // namespace
 
-DType type_for(ir::Range range) {
+DType type_for(scalar::Range range) {
   return whole_numbers_of(DType::i32).holds(range) ? DType::i32 : DType::i64;
 }
 
-ir::Range joined(ir::Range a, ir::Range b) {
+scalar::Range joined(scalar::Range a, scalar::Range b) {
   return {std::min(a.least, b.least), std::max(a.greatest, b.greatest)};
 }
 
 Typed Values::number(Scalar number) const {
   const Value real = op_.constant(real_, static_cast<double>(number));
   if (!number.is_integer()) return {.value = real, .number = number};
-  const ir::Range range{number.integer(), number.integer()};
+  const scalar::Range range{number.integer(), number.integer()};
   return {
       .value = op_.constant(type_for(range), range.least), .range = range, .real = real, .number = number};
 }
@@ -62,7 +62,7 @@ Typed Values::element(Value value) const {
           .reads_tensor = true};
 }
 
-Typed Values::integer(Value value, ir::Range range, std::span<const Typed> operands) const {
+Typed Values::integer(Value value, scalar::Range range, std::span<const Typed> operands) const {
   Typed result = range.least == range.greatest ? number(range.least) : Typed{.value = value, .range = range};
   for (const Typed& operand : operands) {
     if (operand.dtype) result.dtype = common_dtype(*operand.dtype, result.dtype.value_or(*operand.dtype));
@@ -88,7 +88,7 @@ Value Values::compared_with(const Typed& typed, const Typed& other) const {
   if (typed.reads_tensor || !other.is_float() || other.dtype.value_or(real) == real) return as_float(typed);
   const DType dtype = *other.dtype;
   // Adding 0 turns -0 into the one zero that the program's constants have.
-  if (typed.number) return op_.constant(real, ir::rounded_to(dtype, *typed.number) + 0.0);
+  if (typed.number) return op_.constant(real, scalar::rounded_to(dtype, *typed.number) + 0.0);
   if (typed.scalar) return op_.scalar_argument(*typed.scalar, real, {.precision = dtype});
   return as_float(typed).to(dtype).to(real);
 }

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "generator/ir/numbers.hpp"
+#include "generator/scalar/numbers.hpp"
 #include "generator/ops/lowering.hpp"
 
 namespace hipkiln::ops::fused {
@@ -13,7 +13,7 @@ namespace hipkiln::ops::fused {
 struct Typed {
   // A float has the program's real type. An integer has its tensor's dtype, or else i32 where `range` allows.
   Value value;
-  ir::Range range = {};  // Of an integer or a bool.
+  scalar::Range range = {};  // Of an integer or a bool.
   // For an integer, the common dtype of the tensors that it came from. For a float, the dtype of the tensor
   // whose very elements it holds.
   std::optional<DType> dtype = {};
@@ -27,14 +27,14 @@ struct Typed {
   bool reads_tensor = false;
   std::optional<double> number = {};       // It is this number, written in the program.
   std::optional<std::string> scalar = {};  // It is the scalar of this name.
-  std::optional<ir::Range> indices = {};   // It comes from an index, and has only these values.
+  std::optional<scalar::Range> indices = {};   // It comes from an index, and has only these values.
 
   [[nodiscard]] bool is_float() const { return is_floating(value.type); }
   [[nodiscard]] bool is_bool() const { return value.type == DType::boolean; }
   [[nodiscard]] bool is_without_f32() const { return !is_float() || in_f64 || number || scalar; }
   // Whether it is, or is computed from, integers of a tensor that a float of this type would round.
   [[nodiscard]] bool outgrows(DType type) const {
-    return is_float() ? is_from_wide : reads_tensor && !ir::whole_numbers_of(type).holds(range);
+    return is_float() ? is_from_wide : reads_tensor && !scalar::whole_numbers_of(type).holds(range);
   }
 };
 
@@ -47,7 +47,7 @@ class Values {
   // For the elements of a tensor, or the results of a reduction, that have this value's type.
   [[nodiscard]] Typed element(Value value) const;
   // An integer that has only these values, computed from `operands`.
-  [[nodiscard]] Typed integer(Value value, ir::Range range, std::span<const Typed> operands) const;
+  [[nodiscard]] Typed integer(Value value, scalar::Range range, std::span<const Typed> operands) const;
 
   [[nodiscard]] Value as_float(const Typed& typed) const;
   [[nodiscard]] Value as_f64(const Typed& typed) const;
@@ -64,8 +64,8 @@ class Values {
 };
 
 // i32 if that holds the range, and otherwise i64.
-DType type_for(ir::Range range);
+DType type_for(scalar::Range range);
 
-ir::Range joined(ir::Range a, ir::Range b);
+scalar::Range joined(scalar::Range a, scalar::Range b);
 
 }  // namespace hipkiln::ops::fused

@@ -9,7 +9,7 @@ namespace {
 constexpr int least_image_summed_first = 512;
 
 struct Groups {
-  const ir::Tensor& x;
+  const spec::Tensor& x;
   View all;
   View channels;
   View statistics;
@@ -19,7 +19,7 @@ struct Groups {
 };
 
 Groups groups_of(Lowering& op) {
-  const ir::Tensor& x = op.floating_input("x");
+  const spec::Tensor& x = op.floating_input("x");
   if (x.shape.size() < 2)
     spec::refuse("tensor 'x': group norm needs rank 2 or more, not shape {}", spec::show(x.shape));
   const auto groups = op.attribute<std::int64_t>("groups");

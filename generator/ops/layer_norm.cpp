@@ -16,7 +16,7 @@ struct Rows {
     return op.either(name, all.collapsed(normalized), all.without(normalized));
   }
 
-  const ir::Tensor& x;
+  const spec::Tensor& x;
   View all;
   AxisSet normalized;
   View parameters;

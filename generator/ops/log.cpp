@@ -16,7 +16,7 @@ struct Region {
   std::optional<Value> inside;
 };
 
-Region read_region(Lowering& op, const ir::Tensor& x, const View& view) {
+Region read_region(Lowering& op, const spec::Tensor& x, const View& view) {
   const DType roi_dtype = op.input("roi").dtype;
   if (roi_dtype != DType::i32 && roi_dtype != DType::u32)
     refuse("tensor 'roi': dtype must be i32 or u32, not {}", name_of(roi_dtype));
@@ -52,7 +52,7 @@ Region read_region(Lowering& op, const ir::Tensor& x, const View& view) {
 }
 
 void logarithm(Lowering& op, Function function) {
-  const ir::Tensor& x = op.input("x");
+  const spec::Tensor& x = op.input("x");
   op.lay_out_like(x);
   const View view = op.loop_over(x.shape);
   const Region region = op.has("roi") ? read_region(op, x, view) : Region{op.fetch("x", view)};

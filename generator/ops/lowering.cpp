@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "generator/ir/numbers.hpp"
+#include "generator/scalar/numbers.hpp"
 #include "generator/ops/lower.hpp"
 #include "generator/spec/canonical.hpp"
 #include "generator/spec/layout.hpp"
@@ -83,17 +83,17 @@ Lowering::Lowering(const Spec& spec) : spec_(spec::canonical(spec)), op_(find_op
 ir::Program Lowering::run() && {
   op_.lower(*this);
   const auto& tensors = program_.tensors;
-  if (std::ranges::none_of(tensors, &ir::Tensor::is_output))
+  if (std::ranges::none_of(tensors, &spec::Tensor::is_output))
     refuse("{}: 'tensors' leaves no output", op_.name);
 
-  const auto place = [&](ir::TensorId id) {
+  const auto place = [&](spec::TensorId id) {
     const auto& listed = tensors[id].is_output ? op_.outputs : op_.inputs;
     const auto entry = std::ranges::find(listed, tensors[id].name, &TensorInfo::name);
     // Not by a program's text, whose rewriting would then swap the caller's buffers.
     const auto stated = std::distance(spec_.tensors.begin(), spec_.tensors.find(tensors[id].name));
     return std::tuple(tensors[id].is_output, entry - listed.begin(), stated);
   };
-  std::vector<ir::TensorId> order(tensors.size());
+  std::vector<spec::TensorId> order(tensors.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, place);
   return take_program(order);
@@ -115,25 +115,25 @@ AxisSet Lowering::listed_axes(const View& view) const {
 }
 
 int Lowering::index_of_scalar(const std::string& name) const {
-  return static_cast<int>(std::ranges::find(program_.scalars, name, &ir::LaunchScalar::name) -
+  return static_cast<int>(std::ranges::find(program_.scalars, name, &scalar::LaunchScalar::name) -
                           program_.scalars.begin());
 }
 
-void Lowering::add_scalar(ir::LaunchScalar scalar) {
+void Lowering::add_scalar(scalar::LaunchScalar scalar) {
   if (index_of_scalar(scalar.name) < std::ssize(program_.scalars)) return;
-  if (program_.scalars.size() == ir::max_scalars) refuse("there are more than {} scalars", ir::max_scalars);
+  if (program_.scalars.size() == scalar::max_scalars) refuse("there are more than {} scalars", scalar::max_scalars);
   program_.scalars.push_back(std::move(scalar));
 }
 
-Value Lowering::scalar_argument(const std::string& name, DType type, ir::Binding binding) {
+Value Lowering::scalar_argument(const std::string& name, DType type, scalar::Binding binding) {
   binding.scalar = index_of_scalar(name);
   return argument(type, {.name = fmt::format("{}scalar {} as {} from {}", binding.is_complement ? "1 - " : "",
                                              binding.scalar, name_of(type), name_of(binding.precision)),
-                         .value = ir::bound_value(binding, type, scalar(name)),
+                         .value = scalar::bound_value(binding, type, scalar(name)),
                          .binding = binding});
 }
 
-Value Lowering::attribute_argument(const std::string& key, ir::Binding binding) {
+Value Lowering::attribute_argument(const std::string& key, scalar::Binding binding) {
   add_scalar({key, attribute<double>(key), spec::find_attribute(op_, key).minimum});
   return scalar_argument(key, real_, binding);
 }
@@ -172,13 +172,13 @@ View Lowering::either(const std::string& name, const View& preferred, const View
   return shape && shape->size() == other.shape.size() ? other : preferred;
 }
 
-const ir::Tensor* Lowering::declared(std::string_view name) const {
-  const auto found = std::ranges::find(program_.tensors, name, &ir::Tensor::name);
+const spec::Tensor* Lowering::declared(std::string_view name) const {
+  const auto found = std::ranges::find(program_.tensors, name, &spec::Tensor::name);
   return found == program_.tensors.end() ? nullptr : &*found;
 }
 
-const ir::Tensor& Lowering::declare(const std::string& name, const TensorSpec& complete, bool is_output) {
-  ir::Tensor tensor{name,     *complete.dtype, *complete.shape, {}, complete.offset, complete.alignment,
+const spec::Tensor& Lowering::declare(const std::string& name, const TensorSpec& complete, bool is_output) {
+  spec::Tensor tensor{name,     *complete.dtype, *complete.shape, {}, complete.offset, complete.alignment,
                     is_output};
   if (complete.strides) {
     tensor.strides = *complete.strides;
@@ -196,8 +196,8 @@ const ir::Tensor& Lowering::declare(const std::string& name, const TensorSpec& c
   return program_.tensors.emplace_back(std::move(tensor));
 }
 
-const ir::Tensor& Lowering::input(const std::string& name) {
-  if (const ir::Tensor* known = declared(name)) return *known;
+const spec::Tensor& Lowering::input(const std::string& name) {
+  if (const spec::Tensor* known = declared(name)) return *known;
   const TensorSpec* tensor = given(name);
   if (!tensor) refuse("{} needs the input {} in 'tensors'", op_.name, owner(name));
   if (!tensor->dtype) refuse("{} needs a 'dtype' for {}", op_.name, owner(name));
@@ -205,22 +205,22 @@ const ir::Tensor& Lowering::input(const std::string& name) {
   return declare(name, *tensor, false);
 }
 
-const ir::Tensor& Lowering::floating_input(const std::string& name) {
-  const ir::Tensor& tensor = input(name);
+const spec::Tensor& Lowering::floating_input(const std::string& name) {
+  const spec::Tensor& tensor = input(name);
   if (is_floating(tensor.dtype)) return tensor;
   refuse("{}: {} needs a floating-point dtype, not {}", owner(name), op_.name, name_of(tensor.dtype));
 }
 
 Value Lowering::fetch(const std::string& name, const View& view) {
-  const ir::Tensor& tensor = input(name);
+  const spec::Tensor& tensor = input(name);
   if (tensor.shape != view.shape) {
     refuse("{}: shape is {}, but {} needs {}", owner(name), show(tensor.shape), op_.name, show(view.shape));
   }
   return load(id_of(tensor), view.index, view.strides);
 }
 
-const ir::Tensor& Lowering::output(const std::string& name, const Dims& shape, DType default_dtype) {
-  if (const ir::Tensor* known = declared(name)) return *known;
+const spec::Tensor& Lowering::output(const std::string& name, const Dims& shape, DType default_dtype) {
+  if (const spec::Tensor* known = declared(name)) return *known;
   TensorSpec tensor = given(name) ? *given(name) : TensorSpec{};
   spec::check_shape(owner(name), tensor.shape.value_or(shape));
   if (tensor.shape && *tensor.shape != shape) {
@@ -233,7 +233,7 @@ const ir::Tensor& Lowering::output(const std::string& name, const Dims& shape, D
 
 void Lowering::check_holds(const std::string& name, std::string_view what, std::int64_t greatest) const {
   const DType dtype = declared(name)->dtype;
-  const std::int64_t limit = ir::whole_numbers_of(dtype).greatest;
+  const std::int64_t limit = scalar::whole_numbers_of(dtype).greatest;
   if (greatest <= limit) return;
   refuse("{}: it must hold {} {}, but its dtype {} ({} bits) is exact only up to {}", owner(name), what,
          greatest, name_of(dtype), 8 * size_of(dtype), limit);
@@ -242,10 +242,10 @@ void Lowering::check_holds(const std::string& name, std::string_view what, std::
 void Lowering::write(const std::string& name, const View& view, Value value, DType default_dtype,
                      std::optional<Value> when) {
   if (!has(name)) return;
-  const ir::TensorId id = id_of(output(name, view.shape, default_dtype));
+  const spec::TensorId id = id_of(output(name, view.shape, default_dtype));
   if (const TensorSpec* tensor = given(name); tensor && is_scaled(*tensor)) {
     value = value.to(real_);
-    const auto factor = [&](const ir::LaunchScalar& scalar) {
+    const auto factor = [&](const scalar::LaunchScalar& scalar) {
       add_scalar(scalar);
       return scalar_argument(scalar.name, real_);
     };

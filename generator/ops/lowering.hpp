@@ -14,8 +14,8 @@
 namespace hipkiln::ops {
 
 using ir::AxisSet;
-using ir::Function;
-using ir::Reduction;
+using scalar::Function;
+using scalar::Reduction;
 using ir::Value;
 
 // How a tensor of some shape lies along the loop axes.
@@ -74,10 +74,10 @@ class Lowering : public ir::Builder {
   }
 
   // The values that a launch may replace. `scalar_argument` takes the name of one that has been added.
-  void add_scalar(ir::LaunchScalar scalar);
+  void add_scalar(scalar::LaunchScalar scalar);
   Scalar scalar(const std::string& name) const { return program_.scalars[index_of_scalar(name)].value; }
-  Value scalar_argument(const std::string& name, DType type, ir::Binding binding = {});
-  Value attribute_argument(const std::string& key, ir::Binding binding = {});
+  Value scalar_argument(const std::string& name, DType type, scalar::Binding binding = {});
+  Value attribute_argument(const std::string& key, scalar::Binding binding = {});
 
   // New loop axes, one a dimension.
   View loop_over(const Dims& shape);
@@ -90,18 +90,18 @@ class Lowering : public ir::Builder {
   // `preferred`, unless the spec gives the tensor the rank of `other`.
   View either(const std::string& name, const View& preferred, const View& other) const;
 
-  const ir::Tensor& input(const std::string& name);
-  const ir::Tensor& floating_input(const std::string& name);
+  const spec::Tensor& input(const std::string& name);
+  const spec::Tensor& floating_input(const std::string& name);
   // Checks the input's shape against `view`. `fetch` gives its own dtype, and `read` gives `real()`.
   Value fetch(const std::string& name, const View& view);
   Value read(const std::string& name, const View& view) { return fetch(name, view).to(real_); }
-  ir::TensorId id_of(const ir::Tensor& tensor) const {
-    return static_cast<ir::TensorId>(&tensor - program_.tensors.data());
+  spec::TensorId id_of(const spec::Tensor& tensor) const {
+    return static_cast<spec::TensorId>(&tensor - program_.tensors.data());
   }
 
   // Outputs of `model`'s shape are by default dense in its axis order.
-  void lay_out_like(const ir::Tensor& model) { model_ = &model; }
-  const ir::Tensor& output(const std::string& name, const Dims& shape, DType default_dtype);
+  void lay_out_like(const spec::Tensor& model) { model_ = &model; }
+  const spec::Tensor& output(const std::string& name, const Dims& shape, DType default_dtype);
   // Refuses an output whose dtype doesn't hold every whole number up to `greatest`.
   void check_holds(const std::string& name, std::string_view what, std::int64_t greatest) const;
   // Stores alpha * value + beta * out, if the output is wanted.
@@ -112,13 +112,13 @@ class Lowering : public ir::Builder {
   const Attribute& attribute_or_default(const std::string& key) const;
   int index_of_scalar(const std::string& name) const;
   const TensorSpec* given(const std::string& name) const;
-  const ir::Tensor* declared(std::string_view name) const;
-  const ir::Tensor& declare(const std::string& name, const TensorSpec& complete, bool is_output);
+  const spec::Tensor* declared(std::string_view name) const;
+  const spec::Tensor& declare(const std::string& name, const TensorSpec& complete, bool is_output);
 
   Spec spec_;
   const OpInfo& op_;
   DType real_ = DType::f32;
-  const ir::Tensor* model_ = nullptr;
+  const spec::Tensor* model_ = nullptr;
 };
 
 }  // namespace hipkiln::ops

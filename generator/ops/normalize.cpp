@@ -40,11 +40,11 @@ Value shifted(Lowering& op, Value value, const View& parameters) {
   return op.has("shift") ? value + op.read("shift", parameters) : value;
 }
 
-DType statistics_dtype(const ir::Tensor& x) { return x.dtype == DType::f64 ? DType::f64 : DType::f32; }
+DType statistics_dtype(const spec::Tensor& x) { return x.dtype == DType::f64 ? DType::f64 : DType::f32; }
 
 DType parameter_dtype(Lowering& op) { return op.floating_input(op.has("scale") ? "scale" : "x").dtype; }
 
-Channels channels_of(Lowering& op, const ir::Tensor& x) {
+Channels channels_of(Lowering& op, const spec::Tensor& x) {
   if (x.shape.size() < 2)
     spec::refuse("tensor 'x': {} needs rank 2 or more, not shape {}", op.spec().op, spec::show(x.shape));
   op.lay_out_like(x);

@@ -36,20 +36,20 @@ Value scaled(Lowering& op, Value value, const View& parameters);
 Value shifted(Lowering& op, Value value, const View& parameters);
 
 // Statistics are f32, or f64 for f64 data.
-DType statistics_dtype(const ir::Tensor& x);
+DType statistics_dtype(const spec::Tensor& x);
 
 // Layer, RMS and group norm give dscale and dshift the dtype of `scale`, or else that of x.
 DType parameter_dtype(Lowering& op);
 
 // Batch norm's tensor x, seen by channel.
 struct Channels {
-  const ir::Tensor& x;
+  const spec::Tensor& x;
   View all;
   View channel;
   AxisSet others;
 };
 
-Channels channels_of(Lowering& op, const ir::Tensor& x);
+Channels channels_of(Lowering& op, const spec::Tensor& x);
 
 // The view of a tensor that holds one value, with shape [1] or [].
 View single_value(const Lowering& op, const std::string& name);

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "generator/ir/numbers.hpp"
+#include "generator/scalar/numbers.hpp"
 #include "generator/ops/families.hpp"
 #include "generator/ops/squares.hpp"
 #include "generator/spec/messages.hpp"
@@ -32,7 +32,7 @@ Value extreme(Lowering& op, std::string_view fn, Value x, AxisSet over) {
     return op.reduce(is_min ? Reduction::argmin : Reduction::argmax, operand, over);
   }
   if (is_empty && !is_floating(x.type)) {
-    const ir::Range limits = ir::whole_numbers_of(x.type);
+    const scalar::Range limits = scalar::whole_numbers_of(x.type);
     return op.constant(integer, is_min ? limits.greatest : limits.least);
   }
   return op.reduce(is_min ? Reduction::min : Reduction::max, operand, over);

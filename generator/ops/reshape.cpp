@@ -20,7 +20,7 @@ struct Run {
 };
 
 // The longest stretches of logical order that have one stride, outermost first.
-std::vector<Run> runs_of(const ir::Tensor& tensor) {
+std::vector<Run> runs_of(const spec::Tensor& tensor) {
   std::vector<Run> runs;
   for (std::size_t d = 0; d < tensor.shape.size(); ++d) {
     const Run next{tensor.shape[d], tensor.strides[d]};
@@ -61,7 +61,7 @@ std::optional<SharedAxes> shared_axes(std::vector<Run> source, std::vector<Run> 
 }
 
 // Finds each element of `source` by dividing its place in logical order.
-Value gather_in_order(Lowering& op, const ir::Tensor& source, const View& target) {
+Value gather_in_order(Lowering& op, const spec::Tensor& source, const View& target) {
   const DType type = std::in_range<std::int32_t>(element_count(source.shape)) ? DType::i32 : DType::i64;
   const Dims weights = spec::row_major_strides(target.shape);
   ir::Affine place;
@@ -71,7 +71,7 @@ Value gather_in_order(Lowering& op, const ir::Tensor& source, const View& target
   std::vector<Value> index(source.shape.size());
   for (std::size_t d = index.size() - 1; d > 0; --d) {
     const Value extent = op.argument(type, {"extent " + std::to_string(d), source.shape[d]});
-    const Value outer = rest / extent;
+    const Value outer = call(Function::quotient, rest, extent);
     index[d] = rest - outer * extent;
     rest = outer;
   }
@@ -79,7 +79,7 @@ Value gather_in_order(Lowering& op, const ir::Tensor& source, const View& target
   return op.gather(op.id_of(source), index);
 }
 
-void move_in_order(Lowering& op, const ir::Tensor& source, const std::string& target_name,
+void move_in_order(Lowering& op, const spec::Tensor& source, const std::string& target_name,
                    const Dims& shape) {
   const std::int64_t count = element_count(source.shape);
   if (element_count(shape) != count) {
@@ -87,7 +87,7 @@ void move_in_order(Lowering& op, const ir::Tensor& source, const std::string& ta
            source.name, show(source.shape), count);
   }
   if (!op.has(target_name)) return;
-  const ir::Tensor& target = op.output(target_name, shape, source.dtype);
+  const spec::Tensor& target = op.output(target_name, shape, source.dtype);
   if (count == 0) return;
   if (const auto shared = shared_axes(runs_of(source), runs_of(target))) {
     const ir::Index index = op.loop_over(shared->extents).index;
@@ -100,7 +100,7 @@ void move_in_order(Lowering& op, const ir::Tensor& source, const std::string& ta
 }
 
 void reshape(Lowering& op) {
-  const ir::Tensor& x = op.input("x");
+  const spec::Tensor& x = op.input("x");
   const auto& listed = op.attribute<Dims>("shape");
   if (std::ranges::count(listed, -1) > 1) refuse("'shape' {} has more than one -1", show(listed));
   Dims shape = listed;
@@ -119,7 +119,7 @@ void reshape(Lowering& op) {
 }
 
 void reshape_backward(Lowering& op) {
-  const ir::Tensor& dy = op.input("dy");
+  const spec::Tensor& dy = op.input("dy");
   move_in_order(op, dy, "dx", op.required_shape("dx"));
 }
 

@@ -8,7 +8,7 @@ enum class Form : std::uint8_t { plain, logarithm };
 
 template <Form form>
 void forward(Lowering& op) {
-  const ir::Tensor& input = op.floating_input("x");
+  const spec::Tensor& input = op.floating_input("x");
   const View all = op.loop_over(input.shape);
   const AxisSet row = op.listed_axis(all);
   const Value x = op.read("x", all);
@@ -27,7 +27,7 @@ void forward(Lowering& op) {
 
 template <Form form>
 void backward(Lowering& op) {
-  const ir::Tensor& input = op.floating_input("y");
+  const spec::Tensor& input = op.floating_input("y");
   const View all = op.loop_over(input.shape);
   const AxisSet row = op.listed_axis(all);
   const Value y = op.read("y", all);

@@ -13,7 +13,7 @@ int top_exponent(DType type) {
 }
 
 // Of a shrunk sum. Below it, the plain sum has 24 binades to spare for what cancels on the way.
-int least_shrunk_exponent(DType type) { return top_exponent(type) - 24 - 2 * ir::shrink_exponent(type); }
+int least_shrunk_exponent(DType type) { return top_exponent(type) - 24 - 2 * scalar::shrink_exponent(type); }
 
 Value power_of_two(Value like, int exponent) { return like.constant(std::ldexp(1, exponent)); }
 
@@ -33,7 +33,7 @@ SumOfSquares::SumOfSquares(Value plain, Value shrunk)
 SumOfSquares SumOfSquares::of_values(Value x, DType source, AxisSet over) {
   if (!squares_may_leave_range(source, x.type)) return SumOfSquares(sum_of_squares(x, over));
   // The floor is nothing beside a sum that needs shrinking, and keeps a CPU from its slow subnormal products.
-  const int shrink = ir::shrink_exponent(x.type);
+  const int shrink = scalar::shrink_exponent(x.type);
   const Value floored =
       maximum(call(Function::abs, x), power_of_two(x, shrink - top_exponent(x.type) / 2 + 8));
   return {sum_of_squares(x, over), sum_of_squares(floored * power_of_two(x, -shrink), over)};
@@ -46,7 +46,7 @@ SumOfSquares SumOfSquares::of_deviations(Value x, DType source, AxisSet over) {
 }
 
 Value SumOfSquares::unit(int power) const {
-  return select(*is_shrunk_, power_of_two(total_, power * ir::shrink_exponent(total_.type)),
+  return select(*is_shrunk_, power_of_two(total_, power * scalar::shrink_exponent(total_.type)),
                 total_.constant(1));
 }
 

@@ -7,7 +7,7 @@
 #include <bit>
 #include <set>
 
-#include "generator/ir/numbers.hpp"
+#include "generator/scalar/numbers.hpp"
 #include "generator/plan/numbers.hpp"
 
 namespace hipkiln::plan {
@@ -36,7 +36,7 @@ class Writer {
     align(size_of(type));
     const std::size_t position = kernel_.arguments.size();
     kernel_.arguments.resize(position + size_of(type));
-    ir::write_number(&kernel_.arguments[position], type, argument.value);
+    scalar::write_number(&kernel_.arguments[position], type, argument.value);
     if (argument.binding) kernel_.scalars.push_back({position, type, *argument.binding});
   }
 
@@ -73,8 +73,7 @@ std::vector<Parameter> parameters_of(const Body& body) {
     for (const ir::NodeId id : step.nodes) {
       if (ir::as_gather(nodes[id])) found.emplace(id, Parameter::Kind::gather);
       std::vector<ir::NodeId> operands = ir::operands_of(nodes[id]);
-      const auto* apply = std::get_if<ir::Apply>(&nodes[id].op);
-      if (apply && apply->function == ir::Function::divide && !is_floating(nodes[id].type)) {
+      if (applies(nodes[id], ir::Function::quotient)) {
         use(operands.back(), Parameter::Kind::divisor);
         operands.pop_back();
       }

@@ -32,7 +32,7 @@ struct PointerSlot {
 struct ScalarSlot {
   std::size_t position = 0;
   DType type = DType::f32;
-  ir::Binding binding;
+  scalar::Binding binding;
 };
 
 // A strategy that was asked before the chosen one. Both texts are static.

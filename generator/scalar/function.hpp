@@ -22,6 +22,7 @@ enum class Function : std::uint8_t {
   subtract,
   multiply,
   divide,
+  quotient,
   pow,
   minimum,
   maximum,

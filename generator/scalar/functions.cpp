@@ -51,6 +51,7 @@ std::optional<DType> result_type(Function function, std::span<const DType> opera
   switch (info.typing) {
     case Typing::conversion: break;
     case Typing::real: return only_if(is_real, type);
+    case Typing::integer: return only_if(is_integer, type);
     case Typing::exact: return only_if(is_real || is_integer, type);
     case Typing::comparison: return only_if(is_real || is_integer, DType::boolean);
     case Typing::logical: return only_if(type == DType::boolean, type);

@@ -3,6 +3,7 @@
 
 #include <hipkiln/dtype.hpp>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -10,6 +11,7 @@
 #include <string_view>
 
 #include "generator/scalar/function.hpp"
+#include "generator/scalar/operators.hpp"
 
 namespace hipkiln::scalar {
 
@@ -17,6 +19,7 @@ namespace hipkiln::scalar {
 enum class Typing : std::uint8_t {
   conversion,  // From any dtype to any, by the rules of a copy.
   real,        // Floats of one type.
+  integer,     // Integers of one type. They wrap.
   exact,       // Floats or integers of one type. Integers wrap.
   comparison,  // The same, giving a boolean.
   logical,     // Booleans.
@@ -42,6 +45,29 @@ struct Spelling {
   std::string_view for_integers = {};  // Where that differs.
 };
 
+// What a derivative is written in: the nodes of whatever implements `Algebra`.
+struct Term;
+struct Algebra {
+  virtual ~Algebra() = default;
+  virtual Term apply(Function function, std::initializer_list<Term> operands) = 0;
+  virtual Term constant(Term like, double number) = 0;
+};
+struct Term : Operators<Term> {
+  Term(Algebra* its_algebra, int its_id) : algebra(its_algebra), id(its_id) {}
+  [[nodiscard]] Term apply(Function function, std::initializer_list<Term> operands) const {
+    return algebra->apply(function, operands);
+  }
+  [[nodiscard]] Term constant(double number) const { return algebra->constant(*this, number); }
+
+  Algebra* algebra;
+  int id;
+};
+
+// y = f(a, b), and dy is the gradient of y. A function of one operand has it in both.
+struct Point {
+  Term a, b, y, dy;
+};
+
 __extension__ using Wide = __int128;
 
 struct FunctionInfo {
@@ -58,6 +84,8 @@ struct FunctionInfo {
   double (*of_reals)(double a, double b) = nullptr;
   Wide (*of_integers)(Wide a, Wide b) = nullptr;  // Before it wraps.
   Accuracy accuracy = {};
+  // The gradient of each operand. Null where it is 0.
+  std::array<Term (*)(const Point& at), 2> gradient = {};
 
   Spelling gpu = {};
   Spelling cpu = {};  // On packs.

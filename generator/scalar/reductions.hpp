@@ -1,6 +1,8 @@
 // The table of reductions. What users call `mean`, `var` or `l2` is a formula of these.
 #pragma once
 
+#include <hipkiln/dtype.hpp>
+
 #include <cstdint>
 #include <string_view>
 
@@ -22,6 +24,10 @@ enum class Reduction : std::uint8_t {
   // The sum of exp(x - max), where x == max counts 1 even if infinite. Shares an accumulator with `max`.
   exp_sum,
 };
+
+// Half of the type's greatest exponent and 16 more, so that the squares of 2^32 shrunk values have a finite
+// sum.
+constexpr int shrink_exponent(DType type) { return type == DType::f64 ? 528 : 80; }
 
 // What a reduction of a single x gives.
 enum class OfOne : std::uint8_t { itself, zero, one, itself_less_itself };

@@ -17,7 +17,7 @@ namespace {
   refuse("'{}' must be {}, not {}", key, expected, excerpt(one_line(value)));
 }
 
-std::optional<ir::Number> as_number(const Json& value) {
+std::optional<scalar::Number> as_number(const Json& value) {
   const bool fits = !value.is_number_unsigned() || std::in_range<std::int64_t>(value.get<std::uint64_t>());
   if (value.is_number_integer() && fits) return value.get<std::int64_t>();
   if (value.is_number()) return value.get<double>();

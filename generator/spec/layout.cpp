@@ -19,7 +19,7 @@ constexpr Wide largest = std::numeric_limits<std::int64_t>::max();
 // Nested strides leave one candidate a dimension. Interleaved ones make it a search, which is cut short.
 class OverlapSearch {
  public:
-  explicit OverlapSearch(const ir::Tensor& tensor) {
+  explicit OverlapSearch(const Tensor& tensor) {
     for (std::size_t d = 0; d < tensor.shape.size(); ++d) {
       if (tensor.shape[d] > 1) dimensions_.push_back({std::abs(tensor.strides[d]), tensor.shape[d] - 1});
     }
@@ -57,7 +57,7 @@ class OverlapSearch {
   int budget_ = 100'000;
 };
 
-void check_span(const ir::Tensor& tensor) {
+void check_span(const Tensor& tensor) {
   const Wide limit = largest / size_of(tensor.dtype);
   const bool empty = element_count(tensor.shape) == 0;
   Wide lowest = tensor.offset;
@@ -103,7 +103,7 @@ Dims row_major_strides(const Dims& shape) {
   return strides;
 }
 
-Dims dense_strides_like(const ir::Tensor& model) {
+Dims dense_strides_like(const Tensor& model) {
   std::vector<std::size_t> order(model.shape.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t d) { return std::pair(-std::abs(model.strides[d]), d); });
@@ -116,7 +116,7 @@ Dims dense_strides_like(const ir::Tensor& model) {
   return strides;
 }
 
-void check_layout(const ir::Tensor& tensor) {
+void check_layout(const Tensor& tensor) {
   if (tensor.strides.size() != tensor.shape.size()) {
     refuse("tensor '{}': strides {} need one entry for each dimension of shape {}", excerpt(tensor.name),
            show(tensor.strides), show(tensor.shape));

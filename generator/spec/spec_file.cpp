@@ -132,7 +132,7 @@ class FileReader {
   std::size_t expanded_bytes_ = 0;
 };
 
-void check_count(const ir::Tensor& tensor, std::string_view key, const std::optional<Values>& values) {
+void check_count(const Tensor& tensor, std::string_view key, const std::optional<Values>& values) {
   const std::int64_t count = element_count(tensor.shape);
   if (values && values->is_list && std::ssize(values->numbers) != count) {
     refuse("tensor '{}': '{}' has {} values, but shape {} has {} elements", excerpt(tensor.name), key,
@@ -147,7 +147,7 @@ std::vector<Case> parse_cases(std::string_view text) { return FileReader().read(
 ir::Program lower_case(const Case& test_case) {
   if (test_case.error) throw SpecError(*test_case.error);
   ir::Program program = ops::lower(test_case.spec);
-  for (const ir::Tensor& tensor : program.tensors) {
+  for (const Tensor& tensor : program.tensors) {
     const auto test = test_case.test_data.find(tensor.name);
     if (test == test_case.test_data.end()) continue;
     check_count(tensor, "data", test->second.data);

@@ -22,10 +22,10 @@ inline constexpr std::int64_t max_cases = 100'000;  // In one file, after `vary`
 
 // Elements in logical row-major order, or one for all. A JSON integer that fits an i64 is kept as one.
 struct Values {
-  std::vector<ir::Number> numbers;
+  std::vector<scalar::Number> numbers;
   bool is_list = true;  // False for one value that stands for every element.
 
-  const ir::Number& operator[](std::int64_t element) const { return numbers[is_list ? element : 0]; }
+  const scalar::Number& operator[](std::int64_t element) const { return numbers[is_list ? element : 0]; }
 };
 
 struct TestData {

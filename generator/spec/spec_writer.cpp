@@ -27,7 +27,7 @@ struct AsJson {
 
   Json operator()(const Values& values) const {
     Json list = Json::array();
-    for (const ir::Number& number : values.numbers) list.push_back(std::visit(*this, number));
+    for (const scalar::Number& number : values.numbers) list.push_back(std::visit(*this, number));
     return values.is_list ? list : list[0];
   }
 

@@ -27,7 +27,7 @@ std::int64_t distance(const void* a_start, const Footprint& a, const void* b_sta
                                    (reinterpret_cast<std::uintptr_t>(a_start) + a.begin));
 }
 
-bool same_layout(const ir::Tensor& a, const ir::Tensor& b) {
+bool same_layout(const spec::Tensor& a, const spec::Tensor& b) {
   if (size_of(a.dtype) != size_of(b.dtype) || a.shape != b.shape) return false;
   for (std::size_t axis = 0; axis < a.shape.size(); ++axis) {
     if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
@@ -40,8 +40,8 @@ bool same_layout(const ir::Tensor& a, const ir::Tensor& b) {
 BufferRules::BufferRules(const ir::Program& program, const plan::Schedule& schedule)
     : workspace_(
           device::footprint_of({.dtype = DType::u8, .shape = {schedule.workspace_bytes}, .strides = {1}})) {
-  const std::vector<ir::Tensor>& tensors = program.tensors;
-  for (const ir::Tensor& tensor : tensors) {
+  const std::vector<spec::Tensor>& tensors = program.tensors;
+  for (const spec::Tensor& tensor : tensors) {
     footprints_.push_back(device::footprint_of(tensor));
     tensors_.push_back({tensor.name, tensor.dtype, tensor.shape, tensor.strides, tensor.offset,
                         std::max(tensor.alignment, size_of(tensor.dtype)), tensor.is_output,
@@ -58,7 +58,7 @@ BufferRules::BufferRules(const ir::Program& program, const plan::Schedule& sched
     for (std::size_t other = 0; other < tensors.size(); ++other) {
       if (tensors[other].is_output && other >= output) continue;
       const bool in_place =
-          std::ranges::count(schedule.in_place, std::pair<ir::TensorId, ir::TensorId>(output, other)) > 0;
+          std::ranges::count(schedule.in_place, std::pair<spec::TensorId, spec::TensorId>(output, other)) > 0;
       pairs_.push_back({output, other, in_place && same_layout(tensors[output], tensors[other])});
     }
   }

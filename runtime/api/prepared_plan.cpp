@@ -7,7 +7,7 @@
 #include <array>
 #include <cstring>
 
-#include "generator/ir/numbers.hpp"
+#include "generator/scalar/numbers.hpp"
 #include "generator/spec/float_mode.hpp"
 #include "runtime/reference/interpreter.hpp"
 
@@ -19,7 +19,7 @@ void write_scalars(std::byte* arguments, const plan::Kernel& kernel, GivenScalar
   const DefaultFloatMode mode;
   for (const auto& [position, type, binding] : kernel.scalars) {
     if (const Scalar* given = scalars[binding.scalar])
-      ir::write_number(arguments + position, type, ir::bound_value(binding, type, *given));
+      scalar::write_number(arguments + position, type, scalar::bound_value(binding, type, *given));
   }
 }
 
@@ -46,7 +46,7 @@ void PreparedPlan::interpret(std::span<const void* const> buffers, GivenScalars 
     auto* argument = std::get_if<ir::Argument>(&node.op);
     if (!argument || !argument->binding || scalars.empty()) continue;
     if (const Scalar* given = scalars[argument->binding->scalar])
-      argument->value = ir::bound_value(*argument->binding, node.type, *given);
+      argument->value = scalar::bound_value(*argument->binding, node.type, *given);
   }
   reference::run(program, std::span(const_cast<void* const*>(buffers.data()), buffers.size()));
 }
@@ -55,7 +55,7 @@ void PreparedPlan::launch(std::span<const void* const> buffers, Workspace worksp
                           ScalarValues scalars) const {
   if (scalars.empty()) return launch_with(buffers, workspace, stream, {});
   const DefaultFloatMode mode;
-  std::array<const Scalar*, ir::max_scalars> room;
+  std::array<const Scalar*, scalar::max_scalars> room;
   const auto given = std::span(room).first(scalar_rules_.scalars().size());
   std::ranges::fill(given, nullptr);
   for (const auto& [name, value] : scalars) {
@@ -97,7 +97,7 @@ std::size_t Plan::index_of(std::string_view name) const {
 
 Scalars Plan::scalars() const {
   Scalars scalars;
-  for (const ir::LaunchScalar& scalar : prepared_->scalar_rules().scalars())
+  for (const scalar::LaunchScalar& scalar : prepared_->scalar_rules().scalars())
     scalars[scalar.name] = scalar.value;
   return scalars;
 }

@@ -17,7 +17,7 @@ ScalarRules::ScalarRules(const ir::Program& program)
 }
 
 std::optional<std::size_t> ScalarRules::find(std::string_view name) const {
-  const auto found = std::ranges::find(scalars_, name, &ir::LaunchScalar::name);
+  const auto found = std::ranges::find(scalars_, name, &scalar::LaunchScalar::name);
   if (found == scalars_.end()) return std::nullopt;
   return found - scalars_.begin();
 }
@@ -30,7 +30,7 @@ std::size_t ScalarRules::admit(std::string_view name, Scalar value) const {
         "{}{}", spec::unknown_name("scalar", name, spec::names_in(scalars_)),
         can_be_idle ? " (a plan has no alpha that its spec gave as 1, and no beta or bias of 0)" : "");
   }
-  const ir::LaunchScalar& scalar = scalars_[*index];
+  const scalar::LaunchScalar& scalar = scalars_[*index];
   const double real = value;
   if (is_used_as_integer_[*index] && !value.is_integer())
     spec::refuse("scalar '{}' was prepared as an integer, and is given the float {}", name, real);

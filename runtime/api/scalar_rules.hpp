@@ -20,14 +20,14 @@ class ScalarRules {
  public:
   explicit ScalarRules(const ir::Program& program);
 
-  [[nodiscard]] const std::vector<ir::LaunchScalar>& scalars() const { return scalars_; }
+  [[nodiscard]] const std::vector<scalar::LaunchScalar>& scalars() const { return scalars_; }
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
 
   // The scalar's place. Throws SpecError if the plan has none of this name, or it can't take the value.
   [[nodiscard]] std::size_t admit(std::string_view name, Scalar value) const;
 
  private:
-  std::vector<ir::LaunchScalar> scalars_;
+  std::vector<scalar::LaunchScalar> scalars_;
   std::vector<bool> is_used_as_integer_;
 };
 

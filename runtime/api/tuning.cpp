@@ -17,7 +17,7 @@ namespace {
 // tuning lapses when the planner learns to do something else.
 std::string key_of(const ir::Program& program, const plan::Target& target, const plan::Schedule& untuned) {
   std::string key = fmt::format("tuning {} {}\n", target.architecture, program.extents);
-  for (const ir::Tensor& tensor : program.tensors)
+  for (const spec::Tensor& tensor : program.tensors)
     key += fmt::format("{} {}\n", tensor.shape, tensor.strides);
   for (const plan::Kernel& kernel : untuned.kernels) key += kernel.definition;
   return key;

@@ -38,7 +38,7 @@ bool can_make(std::span<const Term> terms, Wide sum, Wide least, Wide most, int&
 
 }  // namespace
 
-Footprint footprint_of(const ir::Tensor& tensor) {
+Footprint footprint_of(const spec::Tensor& tensor) {
   Footprint footprint{.is_output = tensor.is_output};
   if (std::ranges::count(tensor.shape, 0) > 0) return footprint;
   const std::int64_t size = size_of(tensor.dtype);

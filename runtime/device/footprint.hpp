@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "generator/ir/program.hpp"
+#include "generator/spec/tensor.hpp"
 
 namespace hipkiln::device {
 
@@ -23,7 +23,7 @@ struct Footprint {
   [[nodiscard]] bool empty() const { return begin == end; }
 };
 
-Footprint footprint_of(const ir::Tensor& tensor);
+Footprint footprint_of(const spec::Tensor& tensor);
 
 // False only if the two share no byte when b's lowest byte is `distance` after a's. It allocates nothing, and
 // gives up with true after a few hundred steps.

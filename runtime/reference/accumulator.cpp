@@ -4,7 +4,7 @@
 
 namespace hipkiln::reference {
 
-using ir::Reduction;
+using scalar::Reduction;
 
 Accumulator::Accumulator(Reduction reduction, DType operand, std::int64_t count, Precision precision)
     : reduction_(reduction),
@@ -27,7 +27,7 @@ void Accumulator::survey(Value x, std::int64_t place) {
     }
   } else if (!is_floating(fold_.to)) {
     folded_ = is_first_ ? x : fold_(folded_, x);
-  } else if (fold_.function == ir::Function::add) {
+  } else if (fold_.function == scalar::Function::add) {
     add_term(x.real, x.error);
   } else {
     folded_ = is_first_ ? x : fold_(folded_, x);
@@ -38,7 +38,7 @@ void Accumulator::survey(Value x, std::int64_t place) {
 
 void Accumulator::measure(Value x, std::int64_t place) {
   if (gives_index_) {
-    const Operation equal{ir::Function::equal, fold_.from, DType::boolean};
+    const Operation equal{scalar::Function::equal, fold_.from, DType::boolean};
     if (place != winner_ && equal(x, folded_).error > 0) errors_ = unbounded;
   } else if (reduction_ == Reduction::exp_sum) {
     const double exponent = x.real == folded_.real ? 0 : x.real - folded_.real;
@@ -129,7 +129,7 @@ Value Accumulator::result() const {
     case Reduction::moments_mean: return moments_mean();
     case Reduction::squared_deviations: return squared_deviations(1);
     case Reduction::shrunk_deviations:
-      return squared_deviations(std::ldexp(1, -ir::shrink_exponent(fold_.from)));
+      return squared_deviations(std::ldexp(1, -scalar::shrink_exponent(fold_.from)));
     case Reduction::exp_sum:
       if (folded_.error == unbounded) return real_value(sum().real, unbounded);
       // A one-pass sum is rescaled whenever its maximum grows.

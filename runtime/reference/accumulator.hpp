@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "generator/scalar/reductions.hpp"
 #include "runtime/reference/arithmetic.hpp"
 
 namespace hipkiln::reference {
@@ -11,7 +12,7 @@ namespace hipkiln::reference {
 // the mean or the winner. `place` is the element's row-major position among those reduced.
 class Accumulator {
  public:
-  Accumulator(ir::Reduction reduction, DType operand, std::int64_t count, Precision precision);
+  Accumulator(scalar::Reduction reduction, DType operand, std::int64_t count, Precision precision);
 
   bool needs_second_pass() const;
   void survey(Value x, std::int64_t place);
@@ -29,7 +30,7 @@ class Accumulator {
   Value moments_mean() const;
   Value squared_deviations(double factor) const;  // Of the values times `factor`.
 
-  ir::Reduction reduction_;
+  scalar::Reduction reduction_;
   bool gives_index_;
   Operation fold_;
   std::int64_t count_;

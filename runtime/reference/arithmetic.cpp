@@ -127,6 +127,7 @@ Value Operation::operator()(Value a, Value b, Value c) const {
     case Typing::choice: return choose(to, a, b, c);
     case Typing::comparison: return compare(info, from, a, b);
     case Typing::real:
+    case Typing::integer:
     case Typing::exact:
     case Typing::logical: break;
   }

@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <limits>
 
-#include "generator/ir/program.hpp"
+#include "generator/scalar/function.hpp"
+#include "generator/scalar/numbers.hpp"
 
 namespace hipkiln::reference {
 
@@ -23,13 +24,13 @@ struct Value {
 inline Value real_value(double real, double error = 0) { return {{.real = real}, error}; }
 inline Value integer_value(std::int64_t integer, double error = 0) { return {{.integer = integer}, error}; }
 
-inline Value value_of(ir::Number number) {
+inline Value value_of(scalar::Number number) {
   const auto* integer = std::get_if<std::int64_t>(&number);
   return integer ? integer_value(*integer) : real_value(std::get<double>(number));
 }
 
-inline ir::Number number_of(Value value, DType type) {
-  return is_floating(type) ? ir::Number(value.real) : ir::Number(value.integer);
+inline scalar::Number number_of(Value value, DType type) {
+  return is_floating(type) ? scalar::Number(value.real) : scalar::Number(value.integer);
 }
 
 // 0 between two NaNs or equal infinities, and unbounded between those and anything else.
@@ -54,7 +55,7 @@ struct Precision {
 double error_after_copy(Value value, DType from, DType to);
 
 struct Operation {
-  ir::Function function;
+  scalar::Function function;
   DType from;  // The type of the last operand.
   DType to;
   Precision precision;

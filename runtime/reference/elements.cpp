@@ -58,7 +58,7 @@ using Half = ShortFloat<10>;
 using BFloat = ShortFloat<7>;
 
 // An integer beyond 2^53 is rounded to odd, so that rounding it again to a shorter format rounds once.
-double to_double_for_narrowing(ir::Number value) {
+double to_double_for_narrowing(scalar::Number value) {
   const auto* integer = std::get_if<std::int64_t>(&value);
   if (!integer || (*integer >= -(1LL << 53) && *integer <= 1LL << 53)) return to_double(value);
   constexpr std::int64_t low_bits = 0x7ff;
@@ -66,7 +66,7 @@ double to_double_for_narrowing(ir::Number value) {
 }
 
 template <class T>
-T to_integer(ir::Number value) {
+T to_integer(scalar::Number value) {
   if (const auto* integer = std::get_if<std::int64_t>(&value)) return static_cast<T>(*integer);
   const double real = std::get<double>(value);
   using Limits = std::numeric_limits<T>;
@@ -77,7 +77,7 @@ T to_integer(ir::Number value) {
 
 }  // namespace
 
-ir::Number read_element(DType dtype, const void* element) {
+scalar::Number read_element(DType dtype, const void* element) {
   switch (dtype) {
     case DType::f64: return read<double>(element);
     case DType::f32: return double{read<float>(element)};
@@ -95,7 +95,7 @@ ir::Number read_element(DType dtype, const void* element) {
   return std::int64_t{read<std::uint8_t>(element) != 0};
 }
 
-void write_element(DType dtype, void* element, ir::Number value) {
+void write_element(DType dtype, void* element, scalar::Number value) {
   switch (dtype) {
     case DType::f64: return write(element, to_double(value));
     case DType::f32: return write(element, static_cast<float>(to_double_for_narrowing(value)));
@@ -112,7 +112,7 @@ void write_element(DType dtype, void* element, ir::Number value) {
   }
 }
 
-ir::Number convert(DType dtype, ir::Number value) {
+scalar::Number convert(DType dtype, scalar::Number value) {
   std::uint64_t element = 0;
   write_element(dtype, &element, value);
   return read_element(dtype, &element);

@@ -18,7 +18,7 @@ namespace {
 using ir::NodeId;
 
 // From the tensor's lowest element to the end of its highest.
-std::span<std::byte> bytes_of(const ir::Tensor& tensor, std::byte* origin) {
+std::span<std::byte> bytes_of(const spec::Tensor& tensor, std::byte* origin) {
   if (std::ranges::count(tensor.shape, 0) != 0) return {};
   std::int64_t lowest = 0;
   std::int64_t highest = 0;
@@ -49,7 +49,7 @@ class Interpreter {
         lanes_(program.nodes.size(), std::vector<Value>(Strip::max_length)),
         tables_(program.nodes.size()),
         bounds_(program.tensors.size()) {
-    for (const ir::Tensor& tensor : program.tensors) {
+    for (const spec::Tensor& tensor : program.tensors) {
       auto* buffer = static_cast<std::byte*>(buffers[origins_.size()]);
       origins_.push_back(buffer ? buffer + tensor.offset * size_of(tensor.dtype) : nullptr);
     }
@@ -87,7 +87,7 @@ class Interpreter {
 
   Precision precision_of(DType type) const { return wants_bounds_ ? Precision::of(type) : Precision{}; }
 
-  std::byte* element(ir::TensorId tensor, std::int64_t offset) const {
+  std::byte* element(spec::TensorId tensor, std::int64_t offset) const {
     return origins_[tensor] + offset * size_of(program_.tensors[tensor].dtype);
   }
 
@@ -99,7 +99,7 @@ class Interpreter {
   // Null where it reads nothing.
   const std::byte* gathered(const ir::Load& gather, int lane) const {
     if (gather.when && lanes_[*gather.when][lane].integer == 0) return nullptr;
-    const ir::Tensor& tensor = program_.tensors[gather.tensor];
+    const spec::Tensor& tensor = program_.tensors[gather.tensor];
     std::int64_t offset = 0;
     for (std::size_t d = 0; d < gather.computed.size(); ++d) {
       const std::int64_t index = lanes_[gather.computed[d]][lane].integer;
@@ -157,7 +157,7 @@ class Interpreter {
     } else {
       // A kernel receives these in the node's type.
       const auto* constant = std::get_if<ir::Constant>(&node.op);
-      const ir::Number number = constant ? constant->value : std::get<ir::Argument>(node.op).value;
+      const scalar::Number number = constant ? constant->value : std::get<ir::Argument>(node.op).value;
       fill([&](int) { return value_of(convert(node.type, number)); });
     }
   }
@@ -263,7 +263,7 @@ ErrorBounds run_with_bounds(const ir::Program& program, std::span<void* const> b
   return Interpreter(program, buffers, true).run();
 }
 
-bool agrees(DType dtype, ir::Number got, ir::Number want, double bound) {
+bool agrees(DType dtype, scalar::Number got, scalar::Number want, double bound) {
   if (!is_floating(dtype) && bound == 0) return got == want;
   return distance(to_double(got), to_double(want)) <= bound;
 }

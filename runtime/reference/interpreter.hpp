@@ -23,6 +23,6 @@ ErrorBounds run_with_bounds(const ir::Program& program, std::span<void* const> b
 
 // Whether `got` is within `bound` of the interpreter's `want`, both read from a tensor of `dtype`.
 // NaN and each infinity match only themselves, unless the bound is infinite.
-bool agrees(DType dtype, ir::Number got, ir::Number want, double bound);
+bool agrees(DType dtype, scalar::Number got, scalar::Number want, double bound);
 
 }  // namespace hipkiln::reference

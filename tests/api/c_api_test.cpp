@@ -39,7 +39,7 @@ TEST_CASE_FIXTURE(Opened, "C: a call on DLPack tensors") {
   SUBCASE("dtype") { wrong.dtype.code = kDLComplex; }
   SUBCASE("lanes") { wrong.dtype.lanes = 4; }
   SUBCASE("device") { wrong.device.device_type = kDLCUDA; }
-  SUBCASE("rank") { wrong.ndim = 9; }
+  SUBCASE("rank") { wrong.ndim = 17; }
   check_refused(call(wrong), "tensor 'x'");
 }
 

@@ -74,9 +74,9 @@ TEST_CASE("random programs are graphs, and some are long") {
     // Its assignment, and two users.
     shared_values += std::ranges::any_of(
         names, [&](const std::string& name) { return std::ranges::count(names, name) >= 3; });
-    const std::vector<ir::Tensor> tensors = entry.lower().tensors;
-    several_outputs += std::ranges::count(tensors, true, &ir::Tensor::is_output) > 1;
-    several_inputs += std::ranges::count_if(tensors, [&](const ir::Tensor& tensor) {
+    const std::vector<spec::Tensor> tensors = entry.lower().tensors;
+    several_outputs += std::ranges::count(tensors, true, &spec::Tensor::is_output) > 1;
+    several_inputs += std::ranges::count_if(tensors, [&](const spec::Tensor& tensor) {
                         return !tensor.is_output && tensor.shape == tensors.front().shape;
                       }) > 1;
     crossed += has_crossed_reductions(program);

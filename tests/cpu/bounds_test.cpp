@@ -48,7 +48,7 @@ void run_between_fences(const Context& context, const cli::Entry& entry) {
   for (const bool is_last : {false, true}) {
     std::deque<Fenced> pages;
     std::vector<const void*> buffers;
-    for (ir::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
+    for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
       cli::HostTensor host(program.tensors[id]);
       host.fill_bytes(std::byte{0});
       cli::fill_values(host, entry.test_case, program, id, {});

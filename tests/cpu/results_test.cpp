@@ -22,7 +22,7 @@ plan::Tuning many_tasks() { return {{"stream", 1}, {"task_bytes", 4096}, {"curso
 class Tensors {
  public:
   Tensors(const Context& context, const cli::Entry& entry) : context_(context), program_(entry.lower()) {
-    for (ir::TensorId id = 0; id < std::ssize(program_.tensors); ++id) {
+    for (spec::TensorId id = 0; id < std::ssize(program_.tensors); ++id) {
       cli::HostTensor host(program_.tensors[id]);
       host.fill_bytes(std::byte{0});
       cli::fill_values(host, entry.test_case, program_, id, {});
@@ -31,7 +31,7 @@ class Tensors {
     }
   }
 
-  void share_memory(ir::TensorId output, ir::TensorId input) { buffers_[output] = buffers_[input]; }
+  void share_memory(spec::TensorId output, spec::TensorId input) { buffers_[output] = buffers_[input]; }
 
   // The bytes of every output.
   [[nodiscard]] std::string after(const Plan& plan) const {

@@ -61,7 +61,7 @@ extern "C" void count(int* const* y, long task, long end, volatile long* scratch
   CHECK(test::holds_in_child(counts_once));
 }
 
-std::set<std::int64_t> bytes_of(const ir::Tensor& tensor) {
+std::set<std::int64_t> bytes_of(const spec::Tensor& tensor) {
   std::set<std::int64_t> bytes;
   const int size = size_of(tensor.dtype);
   for (std::int64_t i = 0; i < tensor.shape[0]; ++i) {
@@ -78,7 +78,7 @@ TEST_CASE("the overlap test is exact for small random views") {
     return std::uniform_int_distribution<std::int64_t>(low, high)(random);
   };
   const auto view = [&] {
-    return ir::Tensor{"",
+    return spec::Tensor{"",
                       between(0, 1) ? DType::f32 : DType::f16,
                       {between(0, 3), between(1, 3)},
                       {between(-12, 12), between(-4, 4)},
@@ -86,7 +86,7 @@ TEST_CASE("the overlap test is exact for small random views") {
   };
   int overlapping = 0, wrong = 0;
   for (int trial = 0; trial < 20'000; ++trial) {
-    const ir::Tensor a = view(), b = view();
+    const spec::Tensor a = view(), b = view();
     const std::set<std::int64_t> in_a = bytes_of(a);
     const bool shares =
         std::ranges::any_of(bytes_of(b), [&](std::int64_t byte) { return in_a.contains(byte); });

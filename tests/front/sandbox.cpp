@@ -39,7 +39,7 @@ Numbers random_numbers(std::size_t count, unsigned seed, double low, double high
 }
 
 Sandbox::Sandbox(spec::Case test_case) : case_(std::move(test_case)), program_(spec::lower_case(case_)) {
-  for (const ir::Tensor& tensor : program_.tensors) {
+  for (const spec::Tensor& tensor : program_.tensors) {
     std::int64_t last = tensor.offset;
     for (std::size_t d = 0; d < tensor.shape.size(); ++d) {
       last += std::max<std::int64_t>(0, tensor.strides[d] * (tensor.shape[d] - 1));
@@ -54,13 +54,13 @@ Sandbox::Sandbox(spec::Case test_case) : case_(std::move(test_case)), program_(s
 
 std::size_t Sandbox::id_of(const std::string& name) const {
   if (!has(name)) throw std::out_of_range("no tensor " + name);
-  return std::ranges::find(program_.tensors, name, &ir::Tensor::name) - program_.tensors.begin();
+  return std::ranges::find(program_.tensors, name, &spec::Tensor::name) - program_.tensors.begin();
 }
 
 std::size_t Sandbox::size(const std::string& name) const { return spec::element_count(tensor(name).shape); }
 
 std::byte* Sandbox::element(const std::string& name, std::size_t position) {
-  const ir::Tensor& layout = tensor(name);
+  const spec::Tensor& layout = tensor(name);
   std::int64_t offset = layout.offset;
   for (std::size_t d = layout.shape.size(); d-- > 0; position /= layout.shape[d]) {
     offset += static_cast<std::int64_t>(position % layout.shape[d]) * layout.strides[d];
@@ -87,7 +87,7 @@ Sandbox& Sandbox::set(const std::string& name, const Numbers& values) {
 Sandbox& Sandbox::run() {
   std::vector<void*> buffers;
   buffers.reserve(program_.tensors.size());
-  for (const ir::Tensor& tensor : program_.tensors) buffers.push_back(buffers_[tensor.name].data());
+  for (const spec::Tensor& tensor : program_.tensors) buffers.push_back(buffers_[tensor.name].data());
   bounds_ = reference::run_with_bounds(program_, buffers);
   return *this;
 }

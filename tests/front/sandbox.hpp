@@ -32,7 +32,7 @@ class Sandbox {
 
   const ir::Program& program() const { return program_; }
   bool has(const std::string& name) const { return buffers_.contains(name); }
-  const ir::Tensor& tensor(const std::string& name) const { return program_.tensors[id_of(name)]; }
+  const spec::Tensor& tensor(const std::string& name) const { return program_.tensors[id_of(name)]; }
   std::size_t size(const std::string& name) const;
   std::byte* element(const std::string& name, std::size_t position);
 

@@ -23,7 +23,7 @@ plan::Schedule schedule_of(const ir::Program& program, const char* target) {
 
 std::int64_t bytes_of(const ir::Program& program, bool outputs) {
   std::int64_t bytes = 0;
-  for (const ir::Tensor& tensor : program.tensors) {
+  for (const spec::Tensor& tensor : program.tensors) {
     std::int64_t own = size_of(tensor.dtype);
     for (const std::int64_t extent : tensor.shape) own *= extent;
     bytes += tensor.is_output == outputs ? own : 0;

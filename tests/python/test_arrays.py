@@ -182,7 +182,7 @@ MISTAKES = {
     "'u8' is one byte": lambda: hipkiln.fused("y = x", x=X.astype(int), y=hipkiln.Output(dtype="u8")),
     "no dtype complex64": lambda: hipkiln.copy(X.astype(numpy.complex64)),
     "'x'.*byte order": lambda: hipkiln.copy(X.astype(X.dtype.newbyteorder())),
-    "rank is 9": lambda: hipkiln.copy(numpy.ones([1] * 9)),
+    "rank is 17": lambda: hipkiln.copy(numpy.ones([1] * 17)),
     "resolve_neg": lambda: hipkiln.copy(torch.ones(2, dtype=torch.complex64).conj().imag),
     "tensor 'x'": lambda: hipkiln.copy(torch.ones(2).to_sparse()),
     "PyTorch's, but an earlier one is NumPy's": lambda: hipkiln.prelu(X, torch.ones(3)),

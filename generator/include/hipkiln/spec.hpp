@@ -17,7 +17,7 @@ namespace hipkiln {
 
 using Dims = std::vector<std::int64_t>;
 
-inline constexpr int max_rank = 8;
+inline constexpr int max_rank = 16;  ///< Of a fused program's tensors. The other ops take 8.
 
 /// The widest access that a kernel makes, in bytes. More alignment than this gains nothing.
 inline constexpr int full_alignment = 16;

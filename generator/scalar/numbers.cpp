@@ -1,11 +1,11 @@
-#include "generator/ir/numbers.hpp"
+#include "generator/scalar/numbers.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
 
-namespace hipkiln::ir {
+namespace hipkiln::scalar {
 
 Range whole_numbers_of(DType dtype) {
   if (dtype == DType::boolean) return {0, 1};
@@ -17,6 +17,12 @@ Range whole_numbers_of(DType dtype) {
   const auto top =
       static_cast<std::int64_t>(~std::uint64_t{0} >> (64 - 8 * size_of(dtype) + (is_unsigned ? 0 : 1)));
   return {is_unsigned ? 0 : -top - 1, top};
+}
+
+Number number_as(DType type, double value) {
+  if (is_floating(type)) return value;
+  if (!std::isinf(value)) return static_cast<std::int64_t>(value);
+  return value > 0 ? whole_numbers_of(type).greatest : whole_numbers_of(type).least;
 }
 
 double rounded_to(DType dtype, double value) {
@@ -45,4 +51,4 @@ void write_number(std::byte* place, DType type, Number number) {
   }
 }
 
-}  // namespace hipkiln::ir
+}  // namespace hipkiln::scalar
