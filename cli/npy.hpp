@@ -32,8 +32,10 @@ NpyArray parse_npy(std::span<const std::byte> file);
 // The same for the start of a file, whose data may be cut.
 NpyArray parse_npy_header(std::span<const std::byte> start);
 
-// The type in which a tensor of `dtype` is saved: NumPy has no bf16.
-constexpr DType saved_dtype(DType dtype) { return dtype == DType::bf16 ? DType::f32 : dtype; }
+// The type in which a tensor of `dtype` is saved: NumPy has no bf16 and no 8-bit floats.
+constexpr DType saved_dtype(DType dtype) {
+  return dtype == DType::bf16 || (is_floating(dtype) && size_of(dtype) == 1) ? DType::f32 : dtype;
+}
 
 // What precedes the row-major elements.
 std::string npy_header(DType dtype, const Dims& shape);

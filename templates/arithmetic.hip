@@ -26,6 +26,16 @@ HK_FN T negate(T a) {
   return T(-Wrapping<T>(a));
 }
 
+// A count that is negative, or the width or more, shifts everything out.
+template <class T>
+HK_FN T shift_left(T a, T count) {
+  return Wrapping<T>(count) < 8 * sizeof(T) ? T(Wrapping<T>(a) << count) : 0;
+}
+template <class T>
+HK_FN T shift_right(T a, T count) {
+  return a >> (Wrapping<T>(count) < 8 * sizeof(T) ? int(count) : int(8 * sizeof(T) - 1));
+}
+
 // Both propagate NaN.
 template <class T>
 HK_FN T minimum(T a, T b) {

@@ -1,12 +1,16 @@
 // Conversions between element types. Each rounds once, to nearest even; to an integer it truncates and
 // saturates, with NaN giving 0.
 #pragma once
-#include "types.hip"
+#include "fp8.hip"
 
 namespace hk {
 
 template <class T>
 constexpr bool is_half = is_same<T, f16> || is_same<T, bf16>;
+template <class T>
+constexpr bool is_fp8 = false;
+template <int fraction_bits, bool is_fnuz>
+constexpr bool is_fp8<Fp8<fraction_bits, is_fnuz>> = true;
 template <class T>
 constexpr bool is_real = is_same<T, f32> || is_same<T, f64>;
 
@@ -57,13 +61,16 @@ HK_FN bf16 round_to_bf16(f32 value) {
   bf16 narrow;
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(value));
   return narrow;
+#elif defined(__gfx950__)
+  return {bit_cast<u16>(__bf16(value))};
 #else
   const u32 bits = bit_cast<u32>(value);
   return {u16((value == value ? bits + 0x7fff + (bits >> 16 & 1) : 0x7fc00000) >> 16)};
 #endif
 }
 
-// An inexact result gets an odd last bit, so that rounding it again to 16 bits is as good as rounding once.
+// An inexact result gets an odd last bit, so that rounding it again to 16 bits or 8 is as good as rounding
+// once.
 HK_FN f32 round_to_odd(f64 value) {
   const f32 nearest = f32(value);
   if (!(nearest < value || nearest > value)) return nearest;
@@ -86,13 +93,17 @@ HK_FN To convert(From value) {
     return value;
   } else if constexpr (is_half<From>) {
     return convert<To>(widen(value));
+  } else if constexpr (is_same<From, f8e5m2>) {
+    return convert<To>(widen(f16{u16(value.bits << 8)}));
+  } else if constexpr (is_fp8<From>) {
+    return convert<To>(widen_fp8(value));
   } else if constexpr (is_same<From, bool8>) {
     return convert<To>(value.bits != 0);
   } else if constexpr (is_same<To, bool8>) {
     return {u8(value != From(0))};
   } else if constexpr (is_same<To, bool>) {
     return value != From(0);
-  } else if constexpr (is_half<To>) {
+  } else if constexpr (is_half<To> || is_fp8<To>) {
     f32 single;
     if constexpr (is_same<From, f32> || sizeof(From) <= 2) {
       single = f32(value);
@@ -101,6 +112,8 @@ HK_FN To convert(From value) {
     }
     if constexpr (is_same<To, f16>) {
       return round_to_f16(single);
+    } else if constexpr (is_fp8<To>) {
+      return round_to_fp8<To>(single);
     } else {
       return round_to_bf16(single);
     }

@@ -3,8 +3,21 @@
 #pragma once
 
 // clang-format off
-#define HK_FOR_LIBRARY_FUNCTIONS(DEFINE) \
-  DEFINE(erf)                            \
-  DEFINE(sin)                            \
+// Every kernel has these.
+#define HK_FOR_COMMON_FUNCTIONS(DEFINE) \
+  DEFINE(erf)                           \
   DEFINE(tanh)
+
+// These come with library.hip.
+#define HK_FOR_LIBRARY_FUNCTIONS(DEFINE)                  \
+  DEFINE(exp2) DEFINE(expm1) DEFINE(log2) DEFINE(log10)   \
+  DEFINE(sin) DEFINE(cos) DEFINE(tan)                     \
+  DEFINE(asin) DEFINE(acos) DEFINE(atan)                  \
+  DEFINE(sinh) DEFINE(cosh)                               \
+  DEFINE(asinh) DEFINE(acosh) DEFINE(atanh)               \
+  DEFINE(erfc)
+
+// And so do these, which only the GPUs' libraries and libm need have.
+#define HK_FOR_GPU_LIBRARY_FUNCTIONS(DEFINE) \
+  DEFINE(floor) DEFINE(ceil) DEFINE(trunc) DEFINE(lgamma)
 // clang-format on

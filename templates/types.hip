@@ -30,6 +30,17 @@ struct f16 {
 struct bf16 {
   u16 bits;
 };
+// The fnuz formats have no infinity and no -0, whose code is their one NaN.
+template <int fraction, bool fnuz>
+struct Fp8 {
+  static constexpr int fraction_bits = fraction;
+  static constexpr bool is_fnuz = fnuz;
+  u8 bits;
+};
+using f8e4m3 = Fp8<3, false>;
+using f8e5m2 = Fp8<2, false>;
+using f8e4m3fnuz = Fp8<3, true>;
+using f8e5m2fnuz = Fp8<2, true>;
 struct bool8 {
   u8 bits;
 };

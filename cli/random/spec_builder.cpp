@@ -55,7 +55,10 @@ RandomSpecBuilder::RandomSpecBuilder(const RandomOptions& options, const Dice& s
   if (exotic(0.2)) spec.specialize = Specialize::exact;
 }
 
-DType RandomSpecBuilder::floating_dtype() { return dice.pick({f32, f32, f32, f16, f16, bf16, bf16, f64}); }
+DType RandomSpecBuilder::floating_dtype() {
+  if (exotic(0.08)) return dice.pick({f8e4m3, f8e5m2, f8e4m3fnuz, f8e5m2fnuz});
+  return dice.pick({f32, f32, f32, f16, f16, bf16, bf16, f64});
+}
 
 DType RandomSpecBuilder::any_dtype() {
   if (dice.chance(0.6)) return floating_dtype();
@@ -86,7 +89,8 @@ Dims RandomSpecBuilder::shape(DType dtype, int min_rank, int rank_limit) {
   const double most = std::max(1.0, static_cast<double>(options_.max_bytes()) / size_of(dtype));
   const bool may_be_tiny = options_.min_bytes() == 0;
   for (int attempt = 0; attempt < shape_attempts; ++attempt) {
-    const auto rank = dice.chance(0.75) ? dice.pick({1, 2, 2, 2, 3, 3, 4, 4}) : dice.between(0, spec::max_op_rank);
+    const auto rank =
+        dice.chance(0.75) ? dice.pick({1, 2, 2, 2, 3, 3, 4, 4}) : dice.between(0, spec::max_op_rank);
     if (rank < min_rank || rank > rank_limit) continue;
     double elements = dice.log_uniform(least, most);
     // Tiny tensors all take the same few paths, so lean away from them.

@@ -32,8 +32,10 @@ bool within(scalar::Number got, scalar::Number want, double tolerance) {
   return std::abs(have - need) <= tolerance;
 }
 
+// Where the poison is no NaN, it is a value like any other.
 bool is_poison(DType dtype, const std::byte* element) {
-  return is_floating(dtype) && std::count(element, element + size_of(dtype), poison_byte) == size_of(dtype);
+  return std::count(element, element + size_of(dtype), poison_byte) == size_of(dtype) &&
+         std::isnan(to_double(read_element(dtype, element)));
 }
 
 // Where an overflow, a pole or a near tie leaves the interpreter no bound, anything would pass, NaN included.
@@ -80,11 +82,7 @@ bool is_uniform(const HostTensor& host, const Run& run) {
 
 }  // namespace
 
-double epsilon_of(DType dtype) {
-  if (dtype == DType::f64) return 0x1p-52;
-  if (dtype == DType::f32) return 0x1p-23;
-  return dtype == DType::f16 ? 0x1p-10 : 0x1p-7;
-}
+double epsilon_of(DType dtype) { return std::ldexp(1.0, 1 - dtypes::row_of(dtype).digits); }
 
 std::string element_name(const spec::Tensor& tensor, std::int64_t position) {
   Dims index(tensor.shape.size());

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "generator/emit/definitions.hpp"
+#include "generator/emit/functors.hpp"
 #include "generator/emit/pack_functors.hpp"
 
 namespace hipkiln::emit {
@@ -21,7 +22,7 @@ constexpr std::string_view kernel_pattern = R"(#include "cpu/abreast.hip"
 #include "cpu/rows.hip"
 #include "cpu/tiles.hip"
 #pragma hdrstop
-
+{includes}
 namespace kernel {{
 using namespace hk;
 
@@ -182,7 +183,8 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
                         fmt::join(config.geometry.values(plan.kernel.index_bits), ", "))
           : "const auto& loops = launch->geometry";
   return fmt::format(
-      kernel_pattern, fmt::arg("op", pack_op_text(plan.body, plan.nest)),
+      kernel_pattern, fmt::arg("includes", function_includes(plan.body, "cpu")),
+      fmt::arg("op", pack_op_text(plan.body, plan.nest)),
       fmt::arg("operands", operands_text(tiling, plan.nest, config.routes)), fmt::arg("lanes", loops.lanes),
       fmt::arg("ragged", !loops.segments_divide_by(loops.lanes)), fmt::arg("row_rank", loops.rows.size()),
       fmt::arg("item_rank", loops.items.size()), fmt::arg("column_rank", loops.columns.size()),

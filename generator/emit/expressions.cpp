@@ -18,6 +18,9 @@ std::string literal(DType dtype, const ir::Number& number) {
     return *whole >= 0 ? fmt::format("{}({})", type, *whole)
                        : fmt::format("{}({:#x}ull)", type, static_cast<std::uint64_t>(*whole));
   }
+  if (size_of(dtype) < 4)
+    return fmt::format("convert<{}>({})", type,
+                       literal(DType::f32, scalar::rounded_to(dtype, std::get<double>(number))));
   const double real =
       dtype == DType::f32 ? static_cast<float>(std::get<double>(number)) : std::get<double>(number);
   if (std::isnan(real)) return fmt::format("{}(bit_cast<f32>(0x7fc00000u))", type);

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "generator/emit/expressions.hpp"
 #include "generator/plan/arguments.hpp"
+#include "generator/scalar/functions.hpp"
 
 namespace hipkiln::emit {
 namespace {
@@ -84,6 +86,19 @@ std::string step_text(const plan::Body& body, int number, bool ascending) {
 }
 
 }  // namespace
+
+std::string function_includes(const plan::Body& body, std::string_view folder) {
+  std::set<std::string_view> files;
+  for (const plan::Step& step : body.steps) {
+    for (const ir::NodeId id : step.nodes) {
+      const auto* apply = std::get_if<ir::Apply>(&body.program().nodes[id].op);
+      if (apply && !info_of(apply->function).file.empty()) files.insert(info_of(apply->function).file);
+    }
+  }
+  std::string text;
+  for (const std::string_view file : files) text += fmt::format("#include \"{}/{}\"\n", folder, file);
+  return text;
+}
 
 std::string argument_members(const plan::Body& body) {
   std::string text;

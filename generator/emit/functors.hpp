@@ -14,6 +14,9 @@ namespace hipkiln::emit {
 //                                                      the sweep before it
 std::string op_text(const plan::Body& body, const plan::Nest& nest);
 
+// The lines that include what only some kernels need, from this folder of the templates.
+std::string function_includes(const plan::Body& body, std::string_view folder);
+
 // The members of Op::Arguments.
 std::string argument_members(const plan::Body& body);
 

@@ -13,7 +13,7 @@ namespace {
 using namespace plan::gpu;
 
 constexpr std::string_view kernel_pattern = R"({macros}#include "{file}"
-
+{includes}
 namespace hk {{
 
 {op}
@@ -109,6 +109,7 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
   if (config.least_unit_blocks > 0) bounds += fmt::format(", {}", config.least_unit_blocks);
   return fmt::format(
       kernel_pattern, fmt::arg("macros", macros_text(kernel, config)), fmt::arg("file", config.skeleton.file),
+      fmt::arg("includes", function_includes(plan.body, "gpu")),
       fmt::arg("op", op_text(plan.body, plan.nest)), fmt::arg("index_bits", kernel.index_bits),
       fmt::arg("operands", operands_text(plan.nest, config.pieces)), fmt::arg("vector", config.pieces.width),
       fmt::arg("constants", constants_text(config)), fmt::arg("skeleton", config.skeleton.type),

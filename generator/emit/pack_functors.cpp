@@ -68,6 +68,8 @@ class Statements {
     if (std::ranges::binary_search(body_.steps[step_].nodes, id)) return scalar;
     if (std::ranges::binary_search(body_.carried, id)) return fmt::format("spread<n>({})", scalar);
     const std::string type = scalars_.type(id);
+    const DType dtype = body_.program().nodes[id].type;
+    if (is_floating(dtype) && size_of(dtype) < 4) scalar += ".bits";
     return fmt::format("splat<Pack<{}, n>>({}{})", type, type == "bool" ? "-" : "", scalar);
   }
 

@@ -49,7 +49,8 @@ std::optional<DType> result_type(Function function, std::span<const DType> opera
   const bool is_integer = type == DType::i32 || type == DType::i64;
   const auto only_if = [](bool holds, DType result) { return holds ? std::optional(result) : std::nullopt; };
   switch (info.typing) {
-    case Typing::conversion: break;
+    case Typing::conversion:
+    case Typing::reinterpretation: break;
     case Typing::real: return only_if(is_real, type);
     case Typing::integer: return only_if(is_integer, type);
     case Typing::exact: return only_if(is_real || is_integer, type);

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,13 +18,14 @@ namespace hipkiln::scalar {
 
 // Arithmetic is done in f64, f32, i64, i32 or boolean.
 enum class Typing : std::uint8_t {
-  conversion,  // From any dtype to any, by the rules of a copy.
-  real,        // Floats of one type.
-  integer,     // Integers of one type. They wrap.
-  exact,       // Floats or integers of one type. Integers wrap.
-  comparison,  // The same, giving a boolean.
-  logical,     // Booleans.
-  choice,      // A boolean, and then two values of one type.
+  conversion,        // From any dtype to any, by the rules of a copy.
+  reinterpretation,  // The same bits, from any dtype but boolean to another of its width.
+  real,              // Floats of one type.
+  integer,           // Integers of one type. They wrap.
+  exact,             // Floats or integers of one type. Integers wrap.
+  comparison,        // The same, giving a boolean.
+  logical,           // Booleans.
+  choice,            // A boolean, and then two values of one type.
 };
 
 // How far a device's float may be from the true one.
@@ -33,6 +35,9 @@ struct Accuracy {
   std::optional<double> steepest = {};  // Bounds the slope of a function that rises and falls.
   // Whether operands that may be off by so much may lie on either side of a pole or a jump.
   bool (*may_break)(double a, double a_error, double b, double b_error) = nullptr;
+  // The size of the terms that cancel in the result, which the roundings count against too.
+  double (*cancelled)(double a) = nullptr;
+  double exact_below = 0;  // A smaller result is not rounded.
 };
 
 constexpr bool may_be_zero(double value, double error) {
@@ -89,11 +94,14 @@ struct FunctionInfo {
 
   Spelling gpu = {};
   Spelling cpu = {};  // On packs.
+  // The file of templates/gpu and of templates/cpu that defines it, if kernels don't all include that.
+  std::string_view file = {};
 };
 
 const FunctionInfo& info_of(Function function);
 
-// The type of a result, or nothing if the function doesn't take these. A conversion has none of its own.
+// The type of a result, or nothing if the function doesn't take these. A conversion or a reinterpretation has
+// none of its own.
 std::optional<DType> result_type(Function function, std::span<const DType> operands);
 
 // The format string of a call whose result has this type.

@@ -26,10 +26,13 @@ Number number_as(DType type, double value) {
 }
 
 double rounded_to(DType dtype, double value) {
-  if (dtype == DType::f64 || value == 0 || !std::isfinite(value)) return value;
   const dtypes::Row& format = dtypes::row_of(dtype);
+  const bool saturates = format.saturates_at > 0;
+  if (saturates && std::fabs(value) > format.saturates_at) return std::copysign(format.saturates_at, value);
+  if (dtype == DType::f64 || !std::isfinite(value)) return value;
   const int unit = std::max(std::ilogb(value), format.least_exponent) + 1 - format.digits;
   const double rounded = std::ldexp(std::rint(std::ldexp(value, -unit)), unit);
+  if (saturates) return rounded == 0 && !format.has_negative_zero ? 0 : rounded;
   const bool overflows = std::fabs(rounded) >= std::ldexp(1, 2 - format.least_exponent);
   return overflows ? std::copysign(std::numeric_limits<double>::infinity(), value) : rounded;
 }

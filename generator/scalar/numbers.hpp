@@ -63,7 +63,7 @@ struct Range {
 // The whole numbers that the dtype holds without a gap.
 Range whole_numbers_of(DType dtype);
 
-// To nearest even, in a floating-point dtype.
+// To nearest even, in a floating-point dtype. The 8-bit ones saturate.
 double rounded_to(DType dtype, double value);
 
 // The value of an argument of this type, when its scalar is `given`.

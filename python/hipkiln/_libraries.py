@@ -42,9 +42,17 @@ class Library:
 
 
 _LONG_NAMES = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint", "bool": "bool"}
+_FP8_NAMES = {
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    "f8e4m3fnuz": "float8_e4m3fnuz",
+    "f8e5m2fnuz": "float8_e5m2fnuz",
+}
 
 
 def _long_name(dtype: str) -> str:
+    if dtype in _FP8_NAMES:
+        return _FP8_NAMES[dtype]
     kind = dtype.rstrip("0123456789")
     return _LONG_NAMES[kind] + dtype.removeprefix(kind)
 
@@ -52,8 +60,8 @@ def _long_name(dtype: str) -> str:
 def _numpy_dtype(dtype: str) -> Any:
     import numpy
 
-    if dtype == "bf16":
-        raise TypeError("NumPy and CuPy have no bf16: choose another dtype for the output")
+    if dtype == "bf16" or dtype in _FP8_NAMES:
+        raise TypeError(f"NumPy and CuPy have no {dtype}: choose another dtype for the output")
     return numpy.dtype(_long_name(dtype))
 
 

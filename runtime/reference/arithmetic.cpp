@@ -11,8 +11,8 @@ namespace {
 using scalar::FunctionInfo;
 using scalar::Typing;
 
-// Unless its row says otherwise, a function is monotonic in each operand, and has its extremes at the
-// intervals' ends.
+// Unless its row says otherwise, a function is monotonic or convex in each operand, and so strays furthest at
+// the intervals' ends.
 double propagated_error(const FunctionInfo& function, Value a, Value b, double result) {
   if (a.error == 0 && b.error == 0) return 0;
   if (a.error == unbounded || b.error == unbounded) return unbounded;
@@ -47,7 +47,9 @@ Value apply_real(const FunctionInfo& function, Value a, Value b, Precision preci
   if (function.orders && a.real == b.real && std::signbit(a.real) != std::signbit(b.real))
     result.error += precision.smallest;
   const scalar::Accuracy& accuracy = function.accuracy;
-  if (accuracy.roundings == 0) return result;
+  if (accuracy.roundings == 0 || std::fabs(result.real) + result.error < accuracy.exact_below) return result;
+  if (accuracy.cancelled && std::isfinite(result.real))
+    result.error += accuracy.roundings * precision.unit * accuracy.cancelled(a.real);
   if (accuracy.roundings == 1) return rounded_once(result, precision);
   constexpr double most_units = 750;  // Beyond it, an exponential has vanished or overflowed.
   const double size = accuracy.roundings_per_unit > 0 ? std::fmin(std::fabs(a.real), most_units) : 0;
@@ -78,8 +80,11 @@ Value choose(DType type, Value condition, Value if_true, Value if_false) {
 }
 
 Value converted(Value value, DType from, DType to, Precision precision) {
-  if (is_floating(from) && is_floating(to) && size_of(to) < size_of(from)) {
-    return real_value(to_double(reference::convert(to, value.real)), error_after_copy(value, from, to));
+  const bool may_round = size_of(to) < 4 || (to == DType::f32 && from == DType::f64) ||
+                         (!is_floating(from) && to == DType::f32 && value.error == 0);
+  if (is_floating(to) && may_round) {
+    return real_value(to_double(reference::convert(to, number_of(value, from))),
+                      error_after_copy(value, from, to));
   }
   if (is_floating(to)) {
     if (!is_floating(from)) value = real_value(static_cast<double>(value.integer), value.error);
@@ -89,6 +94,16 @@ Value converted(Value value, DType from, DType to, Precision precision) {
   if (to == DType::i64 && !is_floating(from)) return value;
   return integer_value(std::get<std::int64_t>(reference::convert(to, number_of(value, from))),
                        error_after_copy(value, from, to));
+}
+
+// A double doesn't keep a NaN's payload, and the least change in a value may change any of its bits.
+Value reinterpreted(Value value, DType from, DType to) {
+  std::uint64_t element = 0;
+  write_own_element(from, &element, number_of(value, from));
+  Value result = value_of(read_element(to, &element));
+  if (error_after_copy(value, from, from) > 0 || (is_floating(from) && std::isnan(value.real)))
+    result.error = unbounded;
+  return result;
 }
 
 }  // namespace
@@ -124,6 +139,7 @@ Value Operation::operator()(Value a, Value b, Value c) const {
   const FunctionInfo& info = info_of(function);
   switch (info.typing) {
     case Typing::conversion: return converted(a, from, to, precision);
+    case Typing::reinterpretation: return reinterpreted(a, from, to);
     case Typing::choice: return choose(to, a, b, c);
     case Typing::comparison: return compare(info, from, a, b);
     case Typing::real:

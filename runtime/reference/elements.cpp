@@ -57,6 +57,38 @@ struct ShortFloat {
 using Half = ShortFloat<10>;
 using BFloat = ShortFloat<7>;
 
+// An 8-bit float: a sign, then the exponent, then the fraction. Where there is no -0, its code is the one
+// NaN.
+class ByteFloat {
+ public:
+  explicit ByteFloat(DType dtype) : format_(dtypes::row_of(dtype)), fraction_bits_(format_.digits - 1) {}
+
+  [[nodiscard]] double decode(std::uint8_t bits) const {
+    if (bits == sign && !format_.has_negative_zero) return std::numeric_limits<double>::quiet_NaN();
+    const int rest = bits & ~sign;
+    const int binade = std::max(0, (rest >> fraction_bits_) - 1);
+    double magnitude =
+        std::ldexp(rest - (binade << fraction_bits_), binade + format_.least_exponent - fraction_bits_);
+    if (magnitude > format_.saturates_at)
+      magnitude = rest % (1 << fraction_bits_) == 0 ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
+    return bits == rest ? magnitude : -magnitude;
+  }
+
+  [[nodiscard]] std::uint8_t encode(double value) const {
+    if (std::isnan(value)) return format_.has_negative_zero ? sign - 1 : sign;
+    const double rounded = scalar::rounded_to(format_.dtype, value);
+    const int exponent = std::max(format_.least_exponent, std::ilogb(rounded));
+    const auto significand = static_cast<int>(std::ldexp(std::fabs(rounded), fraction_bits_ - exponent));
+    return (std::signbit(rounded) ? sign : 0) + ((exponent - format_.least_exponent) << fraction_bits_) +
+           significand;
+  }
+
+ private:
+  static constexpr int sign = 0x80;
+  const dtypes::Row& format_;
+  int fraction_bits_;
+};
+
 // An integer beyond 2^53 is rounded to odd, so that rounding it again to a shorter format rounds once.
 double to_double_for_narrowing(scalar::Number value) {
   const auto* integer = std::get_if<std::int64_t>(&value);
@@ -83,6 +115,10 @@ scalar::Number read_element(DType dtype, const void* element) {
     case DType::f32: return double{read<float>(element)};
     case DType::f16: return Half::decode(read<std::uint16_t>(element));
     case DType::bf16: return BFloat::decode(read<std::uint16_t>(element));
+    case DType::f8e4m3:
+    case DType::f8e5m2:
+    case DType::f8e4m3fnuz:
+    case DType::f8e5m2fnuz: return ByteFloat(dtype).decode(read<std::uint8_t>(element));
     case DType::i64: return read<std::int64_t>(element);
     case DType::i32: return std::int64_t{read<std::int32_t>(element)};
     case DType::i16: return std::int64_t{read<std::int16_t>(element)};
@@ -101,6 +137,10 @@ void write_element(DType dtype, void* element, scalar::Number value) {
     case DType::f32: return write(element, static_cast<float>(to_double_for_narrowing(value)));
     case DType::f16: return write(element, Half::encode(to_double_for_narrowing(value)));
     case DType::bf16: return write(element, BFloat::encode(to_double_for_narrowing(value)));
+    case DType::f8e4m3:
+    case DType::f8e5m2:
+    case DType::f8e4m3fnuz:
+    case DType::f8e5m2fnuz: return write(element, ByteFloat(dtype).encode(to_double(value)));
     case DType::i64: return write(element, to_integer<std::int64_t>(value));
     case DType::i32: return write(element, to_integer<std::int32_t>(value));
     case DType::i16: return write(element, to_integer<std::int16_t>(value));
@@ -110,6 +150,12 @@ void write_element(DType dtype, void* element, scalar::Number value) {
     case DType::u8: return write(element, to_integer<std::uint8_t>(value));
     case DType::boolean: return write(element, static_cast<std::uint8_t>(to_double(value) != 0));
   }
+}
+
+void write_own_element(DType dtype, void* element, scalar::Number value) {
+  write_element(dtype, element, value);
+  // An infinity's code follows that of the largest finite value.
+  if (dtype == DType::f8e5m2 && std::isinf(to_double(value))) ++*static_cast<std::uint8_t*>(element);
 }
 
 scalar::Number convert(DType dtype, scalar::Number value) {

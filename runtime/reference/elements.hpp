@@ -16,6 +16,9 @@ scalar::Number read_element(DType dtype, const void* element);
 // with NaN giving 0; integer to integer wraps; bool is `!= 0`.
 void write_element(DType dtype, void* element, scalar::Number value);
 
+// The same for a value that has this dtype already, and so is not saturated: f8e5m2 keeps its infinities.
+void write_own_element(DType dtype, void* element, scalar::Number value);
+
 // What `write_element` and then `read_element` give.
 scalar::Number convert(DType dtype, scalar::Number value);
 

@@ -24,6 +24,18 @@ HK_FN V abs(V a) {
   }
 }
 
+// A count that is negative, or the width or more, shifts everything out.
+template <class V>
+HK_FN V shift_left(V a, V count) {
+  constexpr LaneOf<V> most = 8 * sizeof(LaneOf<V>) - 1;
+  return (count & ~most) == 0 ? a << (count & most) : V{};
+}
+template <class V>
+HK_FN V shift_right(V a, V count) {
+  constexpr LaneOf<V> most = 8 * sizeof(LaneOf<V>) - 1;
+  return a >> ((count & ~most) == 0 ? count : splat<V>(most));
+}
+
 template <class V>
 HK_FN auto is_finite(V a) {
   return abs(a) < highest<LaneOf<V>>();
@@ -69,17 +81,23 @@ HK_FN Pack<To, lanes_in<V>> convert_pack(V v) {
     return convert_pack<To, f32>(opaque(cast<f32>(Pack<_Float16, n>(v))));
   } else if constexpr (is_same<From, bf16>) {
     return convert_pack<To, f32>(Pack<f32, n>(cast<u32>(v) << 16));
+  } else if constexpr (is_same<From, f8e5m2>) {
+    return convert_pack<To, f16>(cast<u16>(v) << 8);
+  } else if constexpr (is_fp8<From>) {
+    return convert_pack<To, f32>(decode_fp8<From, Pack<f32, n>>(cast<i32>(Pack<i8, n>(v))));
   } else if constexpr (is_same<To, bool>) {
     return cast<bool>(v != 0);
   } else if constexpr (is_same<From, bool> || is_same<From, bool8> || is_same<To, bool8>) {
     return convert_pack<Choose<is_same<To, bool8>, u8, To>, u8>(cast<u8>(v != 0) & 1);
-  } else if constexpr (is_half<To> && !is_same<From, f32>) {
+  } else if constexpr ((is_half<To> || is_fp8<To>) && !is_same<From, f32>) {
     Pack<f32, n> single = cast<f32>(v);
     if constexpr (sizeof(From) > 2) {
       HK_NO_UNROLL
       for (int i = 0; i < n; ++i) single[i] = round_to_odd(Choose<is_same<From, i64>, i64, f64>(v[i]));
     }
     return convert_pack<To, f32>(single);
+  } else if constexpr (is_fp8<To>) {
+    return cast<u8>(encode_fp8<To, Pack<i32, n>>(v));
   } else if constexpr (is_same<To, f16>) {
     return Result(cast<_Float16>(v));
   } else if constexpr (is_same<To, bf16>) {

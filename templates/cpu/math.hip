@@ -58,7 +58,7 @@ HK_FN V call(V v, More... more) {
   HK_FN V name(V x) {                            \
     return call<Library_##name>(x);              \
   }
-HK_FOR_LIBRARY_FUNCTIONS(HK_PACK_FUNCTION)
+HK_FOR_COMMON_FUNCTIONS(HK_PACK_FUNCTION)
 
 template <class V>
 HK_FN V sqrt(V x) {

@@ -15,7 +15,8 @@ namespace hk {
 // struct once, and an alias at every use.
 template <class T>
 struct LaneFor {
-  using Type = Choose<is_half<T>, u16, Choose<is_same<T, bool8>, u8, Choose<is_same<T, bool>, i32, T>>>;
+  using Type =
+      Choose<is_half<T>, u16, Choose<is_same<T, bool8> || is_fp8<T>, u8, Choose<is_same<T, bool>, i32, T>>>;
 };
 template <class T>
 using Lane = typename LaneFor<T>::Type;

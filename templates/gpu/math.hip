@@ -8,14 +8,20 @@
 #define HK_VENDOR_MATH(name, f32_name)               \
   HK_FN f32 f32_name(f32 x) { return ::name##f(x); } \
   HK_FN f64 name(f64 x) { return ::name(x); }
+#define HK_VENDOR_FUNCTION_OF_TWO(name)                    \
+  HK_FN f32 name(f32 x, f32 y) { return ::name##f(x, y); } \
+  HK_FN f64 name(f64 x, f64 y) { return ::name(x, y); }
 #else
 #define HK_VENDOR_MATH(name, f32_name)                         \
   extern "C" __device__ float __ocml_##name##_f32(float);      \
   extern "C" __device__ double __ocml_##name##_f64(double);    \
   HK_FN f32 f32_name(f32 x) { return __ocml_##name##_f32(x); } \
   HK_FN f64 name(f64 x) { return __ocml_##name##_f64(x); }
-extern "C" __device__ float __ocml_pow_f32(float, float);
-extern "C" __device__ double __ocml_pow_f64(double, double);
+#define HK_VENDOR_FUNCTION_OF_TWO(name)                              \
+  extern "C" __device__ float __ocml_##name##_f32(float, float);     \
+  extern "C" __device__ double __ocml_##name##_f64(double, double);  \
+  HK_FN f32 name(f32 x, f32 y) { return __ocml_##name##_f32(x, y); } \
+  HK_FN f64 name(f64 x, f64 y) { return __ocml_##name##_f64(x, y); }
 extern "C" __device__ float __ocml_native_log2_f32(float);
 extern "C" __device__ float __ocml_native_exp2_f32(float);
 #endif
@@ -28,12 +34,11 @@ HK_VENDOR_MATH(exp, exp)
 HK_VENDOR_MATH(log, vendor_log)
 HK_VENDOR_MATH(log1p, vendor_log1p)
 #define HK_VENDOR_FUNCTION(name) HK_VENDOR_MATH(name, name)
-HK_FOR_LIBRARY_FUNCTIONS(HK_VENDOR_FUNCTION)
+HK_FOR_COMMON_FUNCTIONS(HK_VENDOR_FUNCTION)
+HK_VENDOR_FUNCTION_OF_TWO(pow)
 
 // The hardware's own functions: within 2 ulps, with subnormals taken as 0.
 #ifdef __CUDACC_RTC__
-HK_FN f32 pow(f32 x, f32 y) { return ::powf(x, y); }
-HK_FN f64 pow(f64 x, f64 y) { return ::pow(x, y); }
 HK_FN f32 multiply_add(f32 x, f32 y, f32 z) { return __fmaf_rn(x, y, z); }
 HK_FN f32 quick_reciprocal(f32 x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -48,8 +53,6 @@ HK_FN f32 quick_exp2(f32 x) {
   return x;
 }
 #else
-HK_FN f32 pow(f32 x, f32 y) { return __ocml_pow_f32(x, y); }
-HK_FN f64 pow(f64 x, f64 y) { return __ocml_pow_f64(x, y); }
 HK_FN f32 multiply_add(f32 x, f32 y, f32 z) { return __builtin_fmaf(x, y, z); }
 HK_FN f32 quick_reciprocal(f32 x) { return __builtin_amdgcn_rcpf(x); }
 HK_FN f32 quick_log2(f32 x) { return __ocml_native_log2_f32(x); }

@@ -43,13 +43,33 @@ HK_SIM_MATH(exp)
 HK_SIM_MATH(log)
 HK_SIM_MATH(log1p)
 HK_SIM_MATH(sqrt)
+HK_FOR_COMMON_FUNCTIONS(HK_SIM_MATH)
 HK_FOR_LIBRARY_FUNCTIONS(HK_SIM_MATH)
+HK_FOR_GPU_LIBRARY_FUNCTIONS(HK_SIM_MATH)
+#define HK_SIM_MATH_OF_TWO(name)                                                                      \
+  extern "C" inline float __ocml_##name##_f32(float x, float y) { return __builtin_##name##f(x, y); } \
+  extern "C" inline double __ocml_##name##_f64(double x, double y) { return __builtin_##name(x, y); }
+HK_SIM_MATH_OF_TWO(atan2)
+HK_SIM_MATH_OF_TWO(copysign)
+HK_SIM_MATH_OF_TWO(fmod)
+HK_SIM_MATH_OF_TWO(pow)
 extern "C" inline float __ocml_rsqrt_f32(float x) { return 1 / __builtin_sqrt(x); }
 extern "C" inline double __ocml_rsqrt_f64(double x) { return 1 / __builtin_sqrt(x); }
-extern "C" inline float __ocml_pow_f32(float x, float y) { return __builtin_powf(x, y); }
-extern "C" inline double __ocml_pow_f64(double x, double y) { return __builtin_pow(x, y); }
 extern "C" inline float __ocml_native_log2_f32(float x) { return __builtin_log2f(hk_sim_flush(x)); }
 extern "C" inline float __ocml_native_exp2_f32(float x) { return hk_sim_flush(__builtin_exp2f(x)); }
+
+// libm has no erfinv. The bits of positive doubles are in their order, so this finds them one by one.
+extern "C" inline double __ocml_erfinv_f64(double x) {
+  const double size = __builtin_fabs(x);
+  if (!(size < 1)) return x * (size == 1 ? __builtin_inf() : __builtin_nan(""));
+  unsigned long bits = 0;
+  for (int bit = 62; bit >= 0 && size > 0; --bit) {
+    const double y = __builtin_bit_cast(double, bits | 1ul << bit);
+    if (size < 0.5 ? __builtin_erf(y) <= size : __builtin_erfc(y) >= 1 - size) bits |= 1ul << bit;
+  }
+  return __builtin_copysign(__builtin_bit_cast(double, bits), x);
+}
+extern "C" inline float __ocml_erfinv_f32(float x) { return __ocml_erfinv_f64(x); }
 
 template <class Arguments>
 Arguments hk_sim_arguments_of(void (*)(Arguments));

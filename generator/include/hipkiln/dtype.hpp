@@ -11,7 +11,24 @@
 namespace hipkiln {
 
 /// An element type. The numbers are bits; `boolean` is one byte.
-enum class DType : std::uint8_t { f64, f32, f16, bf16, i64, i32, i16, i8, u32, u16, u8, boolean };
+enum class DType : std::uint8_t {
+  f64,
+  f32,
+  f16,
+  bf16,
+  i64,
+  i32,
+  i16,
+  i8,
+  u32,
+  u16,
+  u8,
+  boolean,
+  f8e4m3,
+  f8e5m2,
+  f8e4m3fnuz,
+  f8e5m2fnuz
+};
 
 /// The table of dtypes, which is no part of the API. It is here so that `size_of` is a constant expression.
 namespace dtypes {
@@ -28,6 +45,8 @@ struct Row {
   int dlpack_code;         // A DLDataTypeCode.
   int digits = 0;          // Of a float's significand.
   int least_exponent = 0;  // Of a normal float.
+  int saturates_at = 0;    // The largest finite value of a float that never rounds to an infinity.
+  bool has_negative_zero = true;
 };
 
 inline constexpr Row table[] = {
@@ -35,6 +54,10 @@ inline constexpr Row table[] = {
     {DType::f64, "f64", {"float64", "fp64", "double"}, Kind::real, 8, 1, 2, 53, -1022},
     {DType::f16, "f16", {"float16", "fp16", "half"}, Kind::real, 2, 3, 2, 11, -14},
     {DType::bf16, "bf16", {"bfloat16"}, Kind::real, 2, 4, 4, 8, -126},
+    {DType::f8e4m3, "f8e4m3", {"float8_e4m3fn"}, Kind::real, 1, 13, 10, 4, -6, 448},
+    {DType::f8e5m2, "f8e5m2", {"float8_e5m2"}, Kind::real, 1, 14, 12, 3, -14, 57344},
+    {DType::f8e4m3fnuz, "f8e4m3fnuz", {"float8_e4m3fnuz"}, Kind::real, 1, 15, 11, 4, -7, 240, false},
+    {DType::f8e5m2fnuz, "f8e5m2fnuz", {"float8_e5m2fnuz"}, Kind::real, 1, 16, 13, 3, -15, 57344, false},
     {DType::i64, "i64", {"int64"}, Kind::signed_integer, 8, 5, 0},
     {DType::i32, "i32", {"int32"}, Kind::signed_integer, 4, 6, 0},
     {DType::i16, "i16", {"int16"}, Kind::signed_integer, 2, 7, 0},

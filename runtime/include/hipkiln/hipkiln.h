@@ -36,7 +36,11 @@ typedef enum hipkiln_dtype {
   HIPKILN_U32 = 9,
   HIPKILN_U16 = 10,
   HIPKILN_U8 = 11,
-  HIPKILN_BOOL = 12
+  HIPKILN_BOOL = 12,
+  HIPKILN_F8E4M3 = 13,
+  HIPKILN_F8E5M2 = 14,
+  HIPKILN_F8E4M3FNUZ = 15,
+  HIPKILN_F8E5M2FNUZ = 16
 } hipkiln_dtype;
 
 typedef struct hipkiln_context hipkiln_context;
