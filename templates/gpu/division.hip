@@ -24,21 +24,10 @@ HK_FN bool was_rounded_up(T rest, T b) {
 }
 
 template <class T>
-HK_FN T with_sign_of(T size, T other) {
-  constexpr auto sign = Choose < sizeof(T) == 4, u32, u64 > (1) << (8 * sizeof(T) - 1);
-  using Word = decltype(+sign);
-  return bit_cast<T>(bit_cast<Word>(abs(size)) | (bit_cast<Word>(other) & sign));
-}
-
-template <class T>
 HK_FN T remainder(T a, T b) {
   const T rest = hk::fmod(a, b);
-  const T floored = was_rounded_up(rest, b) ? rest + b : rest;
-  if constexpr (is_real<T>) {
-    return with_sign_of(floored, b);
-  } else {
-    return floored;
-  }
+  if (rest == 0) return b < 0 ? -T(0) : T(0);
+  return was_rounded_up(rest, b) ? rest + b : rest;
 }
 
 template <class T>
@@ -46,7 +35,8 @@ HK_FN T floor_divide(T a, T b) {
   const T rest = hk::fmod(a, b);
   const T excess = was_rounded_up(rest, b) ? 1 : 0;
   if constexpr (is_real<T>) {
-    return b == 0 ? a / b : with_sign_of(round_even((a - rest) / b) - excess, a / b);
+    const T whole = round_even((a - rest) / b) - excess;
+    return b == 0 ? a / b : whole == 0 ? a / b * 0 : whole;  // A zero has the quotient's sign.
   } else {
     return b == 0 ? 0 : b == -1 ? negate(a) : a / safe_divisor(b) - excess;
   }
