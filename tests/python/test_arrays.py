@@ -54,6 +54,22 @@ def test_dtypes(library: Any, dtype: str) -> None:
     assert (library.get(y) == x.astype(dtype)).all()
 
 
+@pytest.mark.parametrize("name", "float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz".split())
+def test_8_bit_floats_have_pytorchs_bits(name: str) -> None:
+    dtype = getattr(torch, name)
+    every_code = torch.arange(256, dtype=torch.uint8).view(dtype)
+    widened = hipkiln.copy(every_code, dtype="f32")
+    torch.testing.assert_close(widened, every_code.float(), rtol=0, atol=0, equal_nan=True)
+
+    every_half = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(torch.float16)
+    x, largest = every_half[~every_half.isnan()].float(), torch.finfo(dtype).max
+    y = hipkiln.copy(x, dtype=dtype)
+    assert y.dtype == dtype
+    assert torch.equal(y.view(torch.uint8), x.clamp(-largest, largest).to(dtype).view(torch.uint8))
+    with pytest.raises(TypeError, match="NumPy and CuPy have no f8"):
+        hipkiln.copy(x.numpy(), dtype=name)
+
+
 @pytest.mark.parametrize("dtype", [float, int, bool])
 def test_pythons_own_types_mean_what_they_do_in_numpy(dtype: type) -> None:
     assert hipkiln.copy(numpy.ones(3, numpy.float32), dtype=dtype).dtype == dtype
