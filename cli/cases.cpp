@@ -36,9 +36,9 @@ std::vector<fs::path> files_of(const fs::path& path) {
 
 }  // namespace
 
-ir::Program Entry::lower() const {
+graph::Graph Entry::graph() const {
   try {
-    return spec::lower_case(test_case);
+    return spec::graph_of(test_case);
   } catch (const SpecError& error) {
     throw SpecError(fmt::format("{}: {}", place(), error.what()));
   }

@@ -22,7 +22,7 @@ struct Entry {
   [[nodiscard]] std::string place() const { return file.empty() ? label : file + ": " + label; }
 
   // Throws SpecError, with the place.
-  [[nodiscard]] ir::Program lower() const;
+  [[nodiscard]] graph::Graph graph() const;
 };
 
 std::vector<Entry> parse_entries(std::string_view text, const std::string& file);

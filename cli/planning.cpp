@@ -35,11 +35,11 @@ std::vector<Planned> Planning::plan(compiler::KernelStore& store) const {
   warn_of_idle_keys(overrides, chosen);
   std::vector<Planned> plans;
   for (const Entry& entry : entries) {
-    const ir::Program program = entry.lower();
+    const graph::Graph graph = entry.graph();
     for (const plan::Target& target : chosen) {
-      plans.push_back({entry, program, target,
-                       overrides ? plan::make_schedule(program, target, *overrides)
-                                 : runtime::stored_schedule(store, program, target)});
+      plans.push_back({entry, graph, target,
+                       overrides ? plan::make_schedule(graph, target, *overrides)
+                                 : runtime::stored_schedule(store, graph, target)});
     }
   }
   return plans;

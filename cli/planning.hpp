@@ -16,7 +16,7 @@ std::vector<plan::Target> targets_named(const std::vector<std::string>& names);
 
 struct Planned {
   Entry entry;
-  ir::Program program;
+  graph::Graph graph;
   plan::Target target;
   plan::Schedule schedule;
 };

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "generator/ir/program.hpp"
+#include "generator/graph/graph.hpp"
 #include "generator/plan/schedule.hpp"
 #include "runtime/compiler/kernel_store.hpp"
 
@@ -17,11 +17,11 @@ namespace hipkiln::runtime {
 // Context::prepare, with `tuning` in place of the stored one if it is given.
 Plan prepare(const Context& context, const Spec& spec, const std::optional<plan::Tuning>& tuning);
 
-// The same for a program that is already lowered, which HIPKILN_RECORD doesn't see.
-Plan prepare(const Context& context, ir::Program program, const std::optional<plan::Tuning>& tuning = {});
+// The same for a graph that is already built, which HIPKILN_RECORD doesn't see.
+Plan prepare(const Context& context, graph::Graph graph, const std::optional<plan::Tuning>& tuning = {});
 
-// Prepares kernels that the caller has scheduled or written, for `program`'s tensors.
-Plan prepare_schedule(const Context& context, ir::Program program, plan::Schedule schedule);
+// Prepares kernels that the caller has scheduled or written, for `graph`'s tensors.
+Plan prepare_schedule(const Context& context, graph::Graph graph, plan::Schedule schedule);
 
 // What a device of this target asks the kernel store for.
 compiler::Request request_for(const plan::Kernel& kernel, const plan::Target& target);

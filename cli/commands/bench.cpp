@@ -39,7 +39,7 @@ void print_table(const Context& context, Benchmark& benchmark, const std::vector
       return timed.time_us > 0 ? amount / timed.time_us : 0;
     };
     fmt::print("{:<{}} {:>9.1f} {:>7.1f}", race.entry->label, width, first.time_us,
-               per(floor_bytes(race.program) / 1e3, first));
+               per(floor_bytes(race.graph) / 1e3, first));
     for (const Contender& contender : race.contenders) {
       const bool ran = contender.status == Exit::success;
       fmt::print(" {:>5}", ran ? fmt::format("{:.2f}", per(benchmark.floor_us(race), contender)) : "error");

@@ -50,9 +50,9 @@ std::vector<Job> distinct_kernels(compiler::KernelStore& store, const std::vecto
                                   const std::vector<plan::Target>& targets, Shard shard) {
   std::map<std::pair<std::string, std::string>, Job> distinct;
   for (const Entry& entry : entries) {
-    const ir::Program program = entry.lower();
+    const graph::Graph graph = entry.graph();
     for (const plan::Target& target : targets) {
-      for (const plan::Kernel& kernel : runtime::stored_schedule(store, program, target).kernels) {
+      for (const plan::Kernel& kernel : runtime::stored_schedule(store, graph, target).kernels) {
         distinct.try_emplace({target.name, kernel.definition}, Job{kernel, &target, &entry});
       }
     }

@@ -56,7 +56,8 @@ std::int64_t bytes_moved(const plan::Schedule& schedule) {
 
 // The loop program of each kernel.
 std::vector<std::vector<std::string>> loops_of(const Planned& planned) {
-  const plan::ProgramPlan plan = plan::plan_program(planned.program, planned.target, planned.schedule.tuning);
+  const plan::ProgramPlan plan =
+      plan::plan_programs(lower::lower(planned.graph), planned.target, planned.schedule.tuning);
   std::vector<std::vector<std::string>> loops;
   loops.reserve(plan.kernels.size());
   for (const plan::KernelPlan& kernel : plan.kernels) loops.push_back(ir::lines_of(kernel.body.program()));
@@ -86,13 +87,14 @@ void print_declined(std::span<const plan::Declined> declined) {
 void print_plan(const Planned& planned, const Usages& usages) {
   const plan::Schedule& schedule = planned.schedule;
   fmt::print("{}: {} for {}\n", planned.entry.label, planned.entry.test_case.spec.op, planned.target.name);
-  for (const spec::Tensor& tensor : planned.program.tensors) {
+  for (const spec::Tensor& tensor : planned.graph.tensors) {
     fmt::print("  {:<3} {} {} [{}], strides [{}]{}\n", tensor.is_output ? "out" : "in", tensor.name,
                name_of(tensor.dtype), fmt::join(tensor.shape, ", "), fmt::join(tensor.strides, ", "),
                tensor.offset != 0 ? fmt::format(", offset {}", tensor.offset) : "");
   }
+  fmt::print("  graph        {}\n", fmt::join(lines_of(planned.graph), "\n               "));
   fmt::print("  bytes moved {} (the floor is {:.0f}), workspace {} bytes\n", bytes_moved(schedule),
-             floor_bytes(planned.program), schedule.workspace_bytes);
+             floor_bytes(planned.graph), schedule.workspace_bytes);
   if (schedule.kernels.empty()) fmt::print("  no kernel: there is nothing to write\n");
   const auto loops = loops_of(planned);
   for (std::size_t place = 0; place < loops.size(); ++place) {
@@ -153,7 +155,7 @@ Json kernel_report(const plan::Kernel& kernel, const std::vector<std::string>& l
 
 Json plan_report(const Planned& planned, const Usages& usages) {
   Json::Array tensors;
-  for (const spec::Tensor& tensor : planned.program.tensors) {
+  for (const spec::Tensor& tensor : planned.graph.tensors) {
     tensors.emplace_back(Json::Object{{"name", tensor.name},
                                       {"is_output", tensor.is_output},
                                       {"dtype", name_of(tensor.dtype)},
@@ -161,6 +163,7 @@ Json plan_report(const Planned& planned, const Usages& usages) {
                                       {"strides", tensor.strides},
                                       {"offset", tensor.offset}});
   }
+  const std::vector<std::string> graph = lines_of(planned.graph);
   Json::Array kernels;
   for (const auto& loops : loops_of(planned))
     kernels.push_back(kernel_report(planned.schedule.kernels[kernels.size()], loops, usages));
@@ -168,8 +171,9 @@ Json plan_report(const Planned& planned, const Usages& usages) {
                       {"spec", to_json(planned.entry.test_case.spec)},
                       {"target", planned.target.name},
                       {"tensors", tensors},
+                      {"graph", Json::Array(graph.begin(), graph.end())},
                       {"bytes_moved", bytes_moved(planned.schedule)},
-                      {"floor_bytes", floor_bytes(planned.program)},
+                      {"floor_bytes", floor_bytes(planned.graph)},
                       {"workspace_bytes", planned.schedule.workspace_bytes},
                       {"kernels", kernels}};
 }
@@ -201,13 +205,14 @@ struct Explain {
 
 Command explain_command() {
   const auto explain = std::make_shared<Explain>();
-  return {.name = "explain",
-          .summary = "Print a spec's plan: kernels, launch sizes, bytes moved, registers and spills",
-          .options = explain->planning.options() + std::vector<Option>{{"--no-compile", &explain->no_compile,
-                                                                        "Leave out registers and spills"},
-                                                                       jobs_option(explain->jobs),
-                                                                       json_option(explain->json)},
-          .run = [explain] { return explain->run(); }};
+  return {
+      .name = "explain",
+      .summary = "Print a spec's graph and plan: kernels, launch sizes, bytes moved, registers and spills",
+      .options = explain->planning.options() +
+                 std::vector<Option>{{"--no-compile", &explain->no_compile, "Leave out registers and spills"},
+                                     jobs_option(explain->jobs),
+                                     json_option(explain->json)},
+      .run = [explain] { return explain->run(); }};
 }
 
 }  // namespace hipkiln::cli

@@ -23,10 +23,9 @@ using Files = std::map<std::string, std::filesystem::path>;
 
 constexpr std::int64_t values_shown = 8;
 
-Files parse_files(const std::vector<std::string>& pairs, std::string_view option,
-                  const ir::Program& program) {
+Files parse_files(const std::vector<std::string>& pairs, std::string_view option, const graph::Graph& graph) {
   std::vector<std::string> names;
-  for (const spec::Tensor& tensor : program.tensors) {
+  for (const spec::Tensor& tensor : graph.tensors) {
     if (tensor.is_output || option == "--in") names.push_back(tensor.name);
   }
   Files files;
@@ -97,11 +96,12 @@ Json output_report(const HostTensor& host, const std::string& file) {
 }
 
 // The tensors that the op reads, and that neither a file nor the spec gives values.
-std::vector<std::string> random_inputs(const Entry& entry, const ir::Program& program, const Files& sources) {
+std::vector<std::string> random_inputs(const Entry& entry, const graph::Graph& graph, const Files& sources) {
+  const std::vector<bool> is_read = tensors_read(graph);
   std::vector<std::string> names;
-  for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
-    const std::string& name = program.tensors[id].name;
-    if (is_read(program, id) && !sources.contains(name) && !test_data_of(entry.test_case, name).data)
+  for (spec::TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    const std::string& name = graph.tensors[id].name;
+    if (is_read[id] && !sources.contains(name) && !test_data_of(entry.test_case, name).data)
       names.push_back(name);
   }
   return names;
@@ -130,13 +130,13 @@ struct RunSpec {
   [[nodiscard]] Exit run() const {
     const std::optional<plan::Tuning> overrides = parse_tuning(tuning);
     const Entry entry = only_entry();
-    const ir::Program program = entry.lower();
-    const Files sources = parse_files(inputs, "--in", program);
-    const Files sinks = parse_files(outputs, "--out", program);
+    const graph::Graph graph = entry.graph();
+    const Files sources = parse_files(inputs, "--in", graph);
+    const Files sinks = parse_files(outputs, "--out", graph);
     refuse_shared_file(sinks);
 
     const DataOptions data = seed < 0 ? DataOptions{} : DataOptions{.seed = seed};
-    const std::vector<std::string> made_up = random_inputs(entry, program, sources);
+    const std::vector<std::string> made_up = random_inputs(entry, graph, sources);
     if (!made_up.empty() && !sources.empty() && !sinks.empty() && seed < 0) {
       throw SpecError(
           fmt::format("no --in gives {}, which the op reads: add --in {}=FILE, or --seed N to "
@@ -145,13 +145,13 @@ struct RunSpec {
     }
 
     std::vector<HostTensor> hosts;
-    for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
-      HostTensor& host = hosts.emplace_back(program.tensors[id]);
+    for (spec::TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+      HostTensor& host = hosts.emplace_back(graph.tensors[id]);
       host.fill_bytes(std::byte{0});
       if (const auto source = sources.find(host.tensor().name); source != sources.end()) {
         load_tensor(host, source->second);
       } else {
-        fill_values(host, entry.test_case, program, id, data);
+        fill_values(host, entry.test_case, graph, id, data);
       }
     }
 

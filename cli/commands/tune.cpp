@@ -19,13 +19,13 @@ namespace {
 constexpr double least_gain = 1.02;
 
 std::vector<HostTensor> outputs_of(const Context& context, Arena& arena, const Race& race, const Plan& plan) {
-  const std::vector<const void*> buffers = arena.place(race.entry->test_case, race.program);
+  const std::vector<const void*> buffers = arena.place(race.entry->test_case, race.graph);
   plan.launch(buffers, arena.workspace(plan.workspace_bytes()));
   context.synchronize();
   std::vector<HostTensor> outputs;
   for (std::size_t id = 0; id < buffers.size(); ++id) {
-    if (!race.program.tensors[id].is_output) continue;
-    arena.download(buffers[id], outputs.emplace_back(race.program.tensors[id]).buffer());
+    if (!race.graph.tensors[id].is_output) continue;
+    arena.download(buffers[id], outputs.emplace_back(race.graph.tensors[id]).buffer());
   }
   return outputs;
 }
@@ -40,7 +40,7 @@ void check_contenders(const Context& context, Arena& arena, Race& race) {
     contender.attempt([&] {
       const std::vector<HostTensor> outputs = outputs_of(context, arena, race, *contender.plan);
       for (std::size_t index = 0; index < outputs.size(); ++index) {
-        if (const Fault fault = compare_schedules(race.program, outputs[index], wanted[index])) {
+        if (const Fault fault = compare_schedules(race.graph, outputs[index], wanted[index])) {
           contender.status = Exit::test_failed;
           contender.error = *fault;
         }
@@ -75,7 +75,7 @@ struct Tune {
       throw SpecError(fmt::format("--device is {}, but tune needs a GPU or cpu", context.device().name));
     }
     for (Race& race : races) {
-      for (const plan::Tuning& tuning : plan::tuning_candidates(race.program, *target)) {
+      for (const plan::Tuning& tuning : plan::tuning_candidates(race.graph, *target)) {
         race.contenders.push_back({.tuning = tuning});
       }
     }
@@ -96,7 +96,7 @@ struct Tune {
       const Contender& first = race.contenders.front();
       if (first.status != Exit::success) continue;
       const Contender& winner = winner_of(race);
-      runtime::store_tuning(runtime::store_of(context), race.program, *target, *winner.tuning);
+      runtime::store_tuning(runtime::store_of(context), race.graph, *target, *winner.tuning);
       results.emplace_back(Json::Object{{"name", race.entry->label},
                                         {"schedules", race.contenders.size()},
                                         {"default_us", first.time_us},

@@ -21,13 +21,6 @@ std::int64_t buffer_bytes(const spec::Tensor& tensor) {
   return (last + 1) * size_of(tensor.dtype);
 }
 
-bool is_read(const ir::Program& program, spec::TensorId tensor) {
-  return std::ranges::any_of(program.nodes, [&](const ir::Node& node) {
-    const auto* load = std::get_if<ir::Load>(&node.op);
-    return load != nullptr && load->tensor == tensor;
-  });
-}
-
 void for_each_run(const Dims& shape, const Dims& strides, std::int64_t offset,
                   const std::function<void(const Run&)>& visit) {
   const std::int64_t total = element_count(shape);

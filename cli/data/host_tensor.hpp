@@ -7,7 +7,7 @@
 #include <memory>
 #include <span>
 
-#include "generator/ir/program.hpp"
+#include "generator/graph/graph.hpp"
 #include "generator/spec/layout.hpp"
 
 namespace hipkiln::cli {
@@ -16,9 +16,6 @@ using spec::element_count;
 
 // From the buffer's start to the end of its last element.
 std::int64_t buffer_bytes(const spec::Tensor& tensor);
-
-// Whether the program reads the tensor. It may read an output.
-bool is_read(const ir::Program& program, spec::TensorId tensor);
 
 // Elements that follow each other in logical row-major order, and are evenly spaced in memory.
 struct Run {

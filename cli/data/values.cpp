@@ -98,9 +98,9 @@ void fill_random(HostTensor& host, ValueHint hint, DataKind kind, Dice& dice) {
   });
 }
 
-bool fill_values(HostTensor& host, const spec::Case& test_case, const ir::Program& program,
+bool fill_values(HostTensor& host, const spec::Case& test_case, const graph::Graph& graph,
                  spec::TensorId tensor, const DataOptions& options) {
-  const spec::Tensor& layout = program.tensors[tensor];
+  const spec::Tensor& layout = graph.tensors[tensor];
   if (const auto& data = test_data_of(test_case, layout.name).data) {
     if (data->is_list) {
       host.for_each_element([&](std::int64_t position, std::byte* element) {
@@ -111,7 +111,7 @@ bool fill_values(HostTensor& host, const spec::Case& test_case, const ir::Progra
     }
     return true;
   }
-  if (layout.is_output && !is_read(program, tensor)) return false;
+  if (layout.is_output && !tensors_read(graph)[tensor]) return false;
 
   using enum DataKind;
   const std::string& name = test_case.spec.name;
@@ -121,7 +121,7 @@ bool fill_values(HostTensor& host, const spec::Case& test_case, const ir::Progra
   Dice dice = dice_for(options.seed, name + '/' + layout.name);
   const ValueHint hint = ops::value_hint(test_case.spec, layout.name);
   if (hint == ValueHint::roi) {
-    fill_regions(host, std::ranges::find(program.tensors, "x", &spec::Tensor::name)->shape, kind, dice);
+    fill_regions(host, std::ranges::find(graph.tensors, "x", &spec::Tensor::name)->shape, kind, dice);
   } else {
     fill_random(host, hint, kind, dice);
   }

@@ -29,7 +29,7 @@ void fill_random(HostTensor& host, ops::ValueHint hint, DataKind kind, Dice& dic
 
 // Sets the elements to the tensor's `data`, or else to random values if the program reads it. Gives false,
 // and sets nothing, for an output with neither.
-bool fill_values(HostTensor& host, const spec::Case& test_case, const ir::Program& program,
+bool fill_values(HostTensor& host, const spec::Case& test_case, const graph::Graph& graph,
                  spec::TensorId tensor, const DataOptions& options);
 
 // The tensor's test data, which is empty if the case has none.

@@ -16,7 +16,7 @@ constexpr int attempts = 200;
 using Tensors = std::vector<spec::Tensor>;
 
 // With everything inferred. Throws SpecError.
-Tensors tensors_of(const Spec& spec) { return Entry{.test_case = {.spec = spec}}.lower().tensors; }
+Tensors tensors_of(const Spec& spec) { return Entry{.test_case = {.spec = spec}}.graph().tensors; }
 
 class ExampleRecipe {
  public:

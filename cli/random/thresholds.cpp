@@ -77,7 +77,7 @@ class SpecFamily {
       if (axis_ < std::ssize(shape)) shape[axis_] = extent;
     });
     spec.specialize = Specialize::layout;  // An exact kernel changes with every extent.
-    plan::Schedule schedule = plan::make_schedule(Entry{.test_case = {.spec = spec}}.lower(), target_);
+    plan::Schedule schedule = plan::make_schedule(Entry{.test_case = {.spec = spec}}.graph(), target_);
     return {extent, std::move(spec), std::move(schedule)};
   }
 

@@ -23,7 +23,7 @@ constexpr double large_case_bytes = 256 << 20;
 
 Fault check_refusal(const spec::Case& test_case) {
   try {
-    spec::lower_case(test_case);
+    spec::graph_of(test_case);
   } catch (const SpecError& error) {
     if (std::string_view(error.what()).find(*test_case.refuse) != std::string_view::npos) return std::nullopt;
     return fmt::format("it was refused without the word {:?}: {}", *test_case.refuse, error.what());
@@ -46,19 +46,19 @@ std::optional<std::int64_t> first_change(const Buffer& device, const HostTensor&
 }
 
 // Whether the tensor only receives another's elements, whose every bit it must then keep.
-bool is_moved(const ir::Program& program, spec::TensorId tensor) {
-  const auto store = std::ranges::find(program.stores, tensor, &ir::Store::tensor);
-  if (store == program.stores.end()) return false;
-  const ir::Node& value = program.nodes[store->value];
-  return std::holds_alternative<ir::Load>(value.op) && value.type == program.tensors[tensor].dtype;
+bool is_moved(const graph::Graph& graph, spec::TensorId tensor) {
+  const graph::Output* output = output_to(graph, tensor);
+  if (!output) return false;
+  const graph::Node& value = graph.nodes[behind_views(graph, output->value)];
+  return std::holds_alternative<graph::Input>(value.op) && value.type == graph.tensors[tensor].dtype;
 }
 
 class Trial {
  public:
-  Trial(const Context& context, const spec::Case& test_case, const ir::Program& program, const Plan& plan,
+  Trial(const Context& context, const spec::Case& test_case, const graph::Graph& graph, const Plan& plan,
         const CheckOptions& options, std::span<const SharedBuffer> shared = {})
-      : context_(context), case_(test_case), program_(program), plan_(plan), options_(options) {
-    for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) add_tensor(id);
+      : context_(context), case_(test_case), graph_(graph), plan_(plan), options_(options) {
+    for (spec::TensorId id = 0; id < std::ssize(graph.tensors); ++id) add_tensor(id);
     for (const SharedBuffer& pair : shared) share_buffer(slots_[pair.output], slots_[pair.input]);
     workspace_ = context.allocate(plan.workspace_bytes() + 2 * guard_bytes);
   }
@@ -74,7 +74,7 @@ class Trial {
     }
     const reference::ErrorBounds bounds = interpret();
     for (spec::TensorId id = 0; id < std::ssize(slots_); ++id) {
-      if (!program_.tensors[id].is_output) continue;
+      if (!graph_.tensors[id].is_output) continue;
       if (Fault fault = check_output(id, bounds)) return fault;
     }
     return std::nullopt;
@@ -89,10 +89,10 @@ class Trial {
   };
 
   void add_tensor(spec::TensorId id) {
-    const spec::Tensor& tensor = program_.tensors[id];
+    const spec::Tensor& tensor = graph_.tensors[id];
     HostTensor host(tensor);
     host.fill_bytes(tensor.is_output ? guard_byte : poison_byte);
-    const bool poisoned = !fill_values(host, case_, program_, id, options_.data) && is_floating(tensor.dtype);
+    const bool poisoned = !fill_values(host, case_, graph_, id, options_.data) && is_floating(tensor.dtype);
     if (poisoned) host.fill_element_bytes(poison_byte);
     const Buffer device = context_.allocate(host.with_guards().size());
     if (!tensor.is_output) device.upload(host.with_guards().data(), device.size());
@@ -160,26 +160,26 @@ class Trial {
     const auto lacks_expect = [&](const spec::Tensor& tensor) {
       return tensor.is_output && !test_data_of(case_, tensor.name).expect;
     };
-    if (std::ranges::none_of(program_.tensors, lacks_expect)) return {};
+    if (std::ranges::none_of(graph_.tensors, lacks_expect)) return {};
     std::vector<void*> buffers(slots_.size());
     std::ranges::transform(slots_, buffers.begin(),
                            [](const Slot& slot) { return slot.host.buffer().data(); });
-    return reference::run_with_bounds(program_, buffers);
+    return reference::run_with_bounds(graph_, buffers);
   }
 
   Fault check_output(spec::TensorId id, const reference::ErrorBounds& bounds) {
     Slot& slot = slots_[id];
-    const spec::TestData& data = test_data_of(case_, program_.tensors[id].name);
+    const spec::TestData& data = test_data_of(case_, graph_.tensors[id].name);
     // With `expect`, the host's copy has served, and reusing it saves a third of a large case's memory.
-    HostTensor got = download(slot, data.expect ? std::move(slot.host) : HostTensor(program_.tensors[id]));
+    HostTensor got = download(slot, data.expect ? std::move(slot.host) : HostTensor(graph_.tensors[id]));
     const Fault fault = data.expect ? compare_expected(got, data, slot.poisoned)
-                                    : compare_reference(got, slot.host, bounds[id], is_moved(program_, id));
+                                    : compare_reference(got, slot.host, bounds[id], is_moved(graph_, id));
     return fault ? fault : check_guards(got);
   }
 
   const Context& context_;
   const spec::Case& case_;
-  const ir::Program& program_;
+  const graph::Graph& graph_;
   const Plan& plan_;
   const CheckOptions& options_;
   std::vector<Slot> slots_;
@@ -190,29 +190,29 @@ class Trial {
 
 Fault check_case(const Context& context, const spec::Case& test_case, const CheckOptions& options) {
   if (test_case.refuse) return check_refusal(test_case);
-  spec::lower_case(test_case);  // A malformed case has no spec to prepare.
+  spec::graph_of(test_case);  // A malformed case has no spec to prepare.
   return check_plan(context, test_case, runtime::prepare(context, test_case.spec, options.tuning), options);
 }
 
 Fault check_plan(const Context& context, const spec::Case& test_case, const Plan& plan,
                  const CheckOptions& options) {
-  const ir::Program program = spec::lower_case(test_case);
+  const graph::Graph graph = spec::graph_of(test_case);
   double bytes = 0;
-  for (const spec::Tensor& tensor : program.tensors) bytes += static_cast<double>(buffer_bytes(tensor));
+  for (const spec::Tensor& tensor : graph.tensors) bytes += static_cast<double>(buffer_bytes(tensor));
   static std::mutex large_case;
   std::unique_lock turn(large_case, std::defer_lock);
   if (bytes > large_case_bytes) turn.lock();
-  if (Fault fault = Trial(context, test_case, program, plan, options).run()) return fault;
+  if (Fault fault = Trial(context, test_case, graph, plan, options).run()) return fault;
   if (bytes > large_case_bytes) return std::nullopt;
 
   const std::vector<SharedBuffer> shared =
-      choose_shared_buffers(test_case, program, runtime::schedule_of(plan), options.data.seed);
+      choose_shared_buffers(test_case, graph, runtime::schedule_of(plan), options.data.seed);
   if (shared.empty()) return std::nullopt;
-  const Fault fault = Trial(context, test_case, program, plan, options, shared).run();
+  const Fault fault = Trial(context, test_case, graph, plan, options, shared).run();
   if (!fault) return std::nullopt;
   std::string pairs;
   for (const auto& [output, input] : shared)
-    pairs += fmt::format(", {} over {}", program.tensors[output].name, program.tensors[input].name);
+    pairs += fmt::format(", {} over {}", graph.tensors[output].name, graph.tensors[input].name);
   return fmt::format("in place{}: {}", pairs, *fault);
 }
 

@@ -16,7 +16,7 @@ struct SharedBuffer {
 
 // As many of the schedule's in-place pairs as fit together, among those that are the very same view. Where an
 // output has several inputs to choose from, the seed and the spec's name decide.
-std::vector<SharedBuffer> choose_shared_buffers(const spec::Case& test_case, const ir::Program& program,
+std::vector<SharedBuffer> choose_shared_buffers(const spec::Case& test_case, const graph::Graph& graph,
                                                 const plan::Schedule& schedule, std::int64_t seed);
 
 }  // namespace hipkiln::cli

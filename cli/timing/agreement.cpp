@@ -16,9 +16,9 @@ constexpr double reordering_epsilons = 1024;
 // The share of a mask's elements that may flip, where a value rounds to the other side of 0.
 constexpr double flipped_share = 1e-4;
 
-bool rounds_in_a_reduction(const ir::Node& node) {
+bool rounds_in_a_reduction(const graph::Node& node) {
   using enum scalar::Reduction;
-  const auto* reduce = std::get_if<ir::Reduce>(&node.op);
+  const auto* reduce = std::get_if<graph::Reduce>(&node.op);
   return reduce != nullptr && is_floating(node.type) && reduce->reduction != min && reduce->reduction != max;
 }
 
@@ -38,11 +38,11 @@ double mean_magnitude(const HostTensor& host) {
 
 }  // namespace
 
-Fault compare_schedules(const ir::Program& program, const HostTensor& got, const HostTensor& want) {
+Fault compare_schedules(const graph::Graph& graph, const HostTensor& got, const HostTensor& want) {
   if (std::memcmp(got.buffer().data(), want.buffer().data(), got.buffer().size()) == 0) return std::nullopt;
   const spec::Tensor& tensor = got.tensor();
-  const auto reduction = std::ranges::find_if(program.nodes, rounds_in_a_reduction);
-  const bool reorders = reduction != program.nodes.end();
+  const auto reduction = std::ranges::find_if(graph.nodes, rounds_in_a_reduction);
+  const bool reorders = reduction != graph.nodes.end();
   const bool is_real = is_floating(tensor.dtype);
   const double arithmetic = epsilon_of(reorders                     ? reduction->type
                                        : tensor.dtype == DType::f64 ? DType::f64

@@ -13,22 +13,22 @@ std::size_t blocks_for(std::size_t bytes, std::size_t block) { return (bytes + b
 
 }  // namespace
 
-std::vector<const void*> Arena::place(const spec::Case& test_case, const ir::Program& program) {
+std::vector<const void*> Arena::place(const spec::Case& test_case, const graph::Graph& graph) {
   std::vector<std::size_t> starts = {0};
-  for (const spec::Tensor& tensor : program.tensors) {
+  for (const spec::Tensor& tensor : graph.tensors) {
     const std::size_t room = blocks_for(buffer_bytes(tensor), pattern_bytes) * pattern_bytes;
     starts.push_back(starts.back() + blocks_for(room, tensor_alignment) * tensor_alignment);
   }
   reserve(memory_, starts.back() + tensor_alignment);
 
   std::vector<const void*> buffers;
-  for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
-    const spec::Tensor& tensor = program.tensors[id];
+  for (spec::TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    const spec::Tensor& tensor = graph.tensors[id];
     const ops::ValueHint hint = ops::value_hint(test_case.spec, tensor.name);
     if (hint == ops::ValueHint::roi || test_data_of(test_case, tensor.name).data) {
       HostTensor host(tensor);
       host.fill_bytes(std::byte{0});
-      fill_values(host, test_case, program, id, {});
+      fill_values(host, test_case, graph, id, {});
       memory_.upload(host.buffer().data(), host.buffer().size(), starts[id]);
     } else {
       repeat_pattern(tensor.dtype, hint, starts[id], buffer_bytes(tensor));

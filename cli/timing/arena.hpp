@@ -19,7 +19,7 @@ class Arena {
 
   // Lays out the case's tensors, in place of the last case's, and gives their buffers. They get values that
   // suit the op, the same on every call; outputs get some too.
-  std::vector<const void*> place(const spec::Case& test_case, const ir::Program& program);
+  std::vector<const void*> place(const spec::Case& test_case, const graph::Graph& graph);
 
   // Copies out of one of the buffers that `place` gave.
   void download(const void* buffer, std::span<std::byte> into) const;

@@ -32,7 +32,7 @@ Entry streaming_copy(const Context& context) {
 
 // The best of several shapes of the kernel stands for the memory's speed.
 Race streaming_race(const Context& context, const Entry& copy) {
-  Race race{.entry = &copy, .program = copy.lower(), .contenders = {{.tuning = plan::Tuning{}}}};
+  Race race{.entry = &copy, .graph = copy.graph(), .contenders = {{.tuning = plan::Tuning{}}}};
   if (context.device().name == "cpu") {
     // Which way of prefetching is fastest depends on the core.
     race.contenders.push_back({.tuning = plan::Tuning{{"prefetch_bytes", 0}}});
@@ -57,11 +57,12 @@ Json::Object contender_report(const Contender& contender) {
 
 }  // namespace
 
-double floor_bytes(const ir::Program& program) {
+double floor_bytes(const graph::Graph& graph) {
+  const std::vector<bool> is_read = tensors_read(graph);
   double bytes = 0;
-  for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
-    const int passes = (program.tensors[id].is_output ? 1 : 0) + (is_read(program, id) ? 1 : 0);
-    bytes += passes * distinct_bytes(program.tensors[id]);
+  for (spec::TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    const int passes = (graph.tensors[id].is_output ? 1 : 0) + (is_read[id] ? 1 : 0);
+    bytes += passes * distinct_bytes(graph.tensors[id]);
   }
   return bytes;
 }
@@ -90,7 +91,7 @@ Benchmark::Benchmark(const Context& context, const std::vector<Entry>& entries, 
   for (const Contender& contender : streaming.contenders) {
     if (contender.status != Exit::success)
       throw DeviceError("the streaming kernel failed: " + contender.error);
-    streaming_gb_s_ = std::max(streaming_gb_s_, floor_bytes(streaming.program) / contender.time_us / 1e3);
+    streaming_gb_s_ = std::max(streaming_gb_s_, floor_bytes(streaming.graph) / contender.time_us / 1e3);
   }
 }
 
@@ -127,7 +128,7 @@ Json::Object Benchmark::report() const {
     Json::Object result = contender_report(race.contenders[0]);
     result.insert(
         result.begin(),
-        {{"name", race.entry->label}, {"bytes", floor_bytes(race.program)}, {"floor_us", floor_us(race)}});
+        {{"name", race.entry->label}, {"bytes", floor_bytes(race.graph)}, {"floor_us", floor_us(race)}});
     Json::Object tunings;
     for (const Contender& other : std::span(race.contenders).subspan(1)) {
       tunings.emplace_back(tuning_text(*other.tuning), contender_report(other));

@@ -12,7 +12,7 @@
 namespace hipkiln::cli {
 
 // Each input read once, and each output written once (and read, where the op reads it).
-double floor_bytes(const ir::Program& program);
+double floor_bytes(const graph::Graph& graph);
 
 // "rows+finish".
 std::string strategies_of(const Plan& plan);
@@ -34,7 +34,7 @@ class Benchmark {
   [[nodiscard]] const std::vector<Race>& races() const { return races_; }
   [[nodiscard]] double streaming_gb_s() const { return streaming_gb_s_; }
   [[nodiscard]] double floor_us(const Race& race) const {
-    return floor_bytes(race.program) / streaming_gb_s_ / 1e3;
+    return floor_bytes(race.graph) / streaming_gb_s_ / 1e3;
   }
 
   // The geometric mean of floor / time for each race's contender number `column`, over those that ran.

@@ -41,7 +41,7 @@ void Contender::attempt(const std::function<void()>& step) {
 std::vector<Race> races_of(const std::vector<Entry>& entries) {
   std::vector<Race> races;
   for (const Entry& entry : entries) {
-    if (!entry.test_case.refuse) races.push_back({.entry = &entry, .program = entry.lower()});
+    if (!entry.test_case.refuse) races.push_back({.entry = &entry, .graph = entry.graph()});
   }
   return races;
 }
@@ -55,7 +55,7 @@ void prepare_all(const Context& context, std::span<Race> races, int jobs) {
   parallel_for(work.size(), jobs, [&](std::size_t index) {
     Contender& contender = *work[index].second;
     contender.attempt(
-        [&] { contender.plan = runtime::prepare(context, work[index].first->program, contender.tuning); });
+        [&] { contender.plan = runtime::prepare(context, work[index].first->graph, contender.tuning); });
     progress.advance();
   });
 }
@@ -96,7 +96,7 @@ void Stopwatch::run(Race& race) {
     for (std::size_t index = 0; index < times.size(); ++index) {
       Contender& contender = race.contenders[index];
       contender.attempt([&] {
-        if (buffers.empty()) buffers = arena_.place(race.entry->test_case, race.program);
+        if (buffers.empty()) buffers = arena_.place(race.entry->test_case, race.graph);
         std::vector<double>& own = times[index];
         std::ranges::copy(times_us(*contender.plan, buffers, repeats_ / rounds), std::back_inserter(own));
         std::ranges::sort(own);

@@ -31,7 +31,7 @@ struct Contender {
 
 struct Race {
   const Entry* entry = nullptr;
-  ir::Program program;
+  graph::Graph graph;
   std::vector<Contender> contenders;
 };
 

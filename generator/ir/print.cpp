@@ -2,29 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 #include "generator/ir/queries.hpp"
 #include "generator/scalar/functions.hpp"
 
 namespace hipkiln::ir {
 namespace {
-
-std::string text_of(const Affine& index) {
-  std::string text;
-  const auto append = [&](std::int64_t factor, const std::string& axis) {
-    text += text.empty() ? (factor < 0 ? "-" : "") : (factor < 0 ? " - " : " + ");
-    if (axis.empty() || std::abs(factor) != 1) text += fmt::format("{}", std::abs(factor));
-    text += axis;
-  };
-  for (const auto& [axis, coefficient] : index.terms) append(coefficient, fmt::format("i{}", axis));
-  if (index.constant != 0 || text.empty()) append(index.constant, "");
-  return text;
-}
-
-std::string text_of(const Number& number) {
-  return std::visit([](auto value) { return fmt::format("{}", value); }, number);
-}
 
 class Printer {
  public:
@@ -32,12 +14,17 @@ class Printer {
 
   std::vector<std::string> lines() {
     std::vector<std::string> lines;
+    const std::vector<bool> needed = needed_by(program_, program_.stores);
+    AxisSet used = 0;
+    for (const Store& store : program_.stores) used |= store.axes;
+    for (NodeId id = 0; id < std::ssize(needed); ++id) {
+      if (const auto* reduce = std::get_if<Reduce>(&program_.nodes[id].op); reduce && needed[id]) used |= reduce->over;
+    }
     std::vector<std::string> loops;
     for (int axis = 0; axis < std::ssize(program_.extents); ++axis) {
-      if (program_.extents[axis] != 1) loops.push_back(fmt::format("i{} < {}", axis, program_.extents[axis]));
+      if (contains(used, axis)) loops.push_back(fmt::format("i{} < {}", axis, program_.extents[axis]));
     }
     if (!loops.empty()) lines.push_back(fmt::format("for {}", fmt::join(loops, ", ")));
-    const std::vector<bool> needed = needed_by(program_, program_.stores);
     for (NodeId id = 0, shown = 0; id < std::ssize(needed); ++id) {
       if (!needed[id]) continue;
       numbers_[id] = shown++;
@@ -49,10 +36,8 @@ class Printer {
     return lines;
   }
 
-  std::string operator()(const Constant& constant) const { return text_of(constant.value); }
-  std::string operator()(const Argument& argument) const {
-    return fmt::format("argument {}", text_of(argument.value));
-  }
+  std::string operator()(const Constant& constant) const { return text_of(constant); }
+  std::string operator()(const Argument& argument) const { return text_of(argument); }
   std::string operator()(const Position& position) const { return text_of(position.index); }
   std::string operator()(const Load& load) const { return element(load) + condition(load.when); }
   std::string operator()(const Apply& apply) const {
@@ -78,8 +63,8 @@ class Printer {
     return when ? " if " + name(*when) : "";
   }
   [[nodiscard]] std::string tensor(TensorId id) const {
-    const std::string& own = program_.tensors[id].name;
-    return own.empty() ? fmt::format("workspace#{}", id) : own;
+    const Tensor& own = program_.tensors[id];
+    return own.name.empty() ? fmt::format("workspace@{}", own.offset * size_of(own.dtype)) : own.name;
   }
   [[nodiscard]] std::string element(const Access& access) const {
     std::string index = names(access.computed);

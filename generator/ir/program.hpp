@@ -1,4 +1,4 @@
-// The form that every op lowers to: a typed graph over one set of loop axes.
+// A loop program: a part of a graph, as scalar nodes over one set of loop axes.
 //
 // A node is a function of the axes in its `axes` set and constant along the others, so broadcasting needs
 // no node. A reduction removes axes from the set; a later node may vary along them again.
@@ -9,9 +9,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
+#include "generator/common/affine.hpp"
 #include "generator/scalar/function.hpp"
 #include "generator/scalar/numbers.hpp"
 #include "generator/scalar/reductions.hpp"
@@ -19,6 +21,7 @@
 
 namespace hipkiln::ir {
 
+using hipkiln::Affine;
 using scalar::Argument;
 using scalar::Constant;
 using scalar::Function;
@@ -30,20 +33,15 @@ using spec::TensorId;
 using NodeId = int;             // Index into Program::nodes.
 using AxisSet = std::uint64_t;  // Bit a stands for Program::extents[a].
 
+using TensorPairs = std::vector<std::pair<TensorId, TensorId>>;
+
+inline constexpr int max_axes = 64;
+
+// Stands for the workspace where a launch's buffer is expected. The workspace has `full_alignment`.
+inline constexpr TensorId workspace_buffer = -1;
+
 constexpr AxisSet axis_bit(int axis) { return AxisSet{1} << axis; }
 constexpr bool contains(AxisSet set, int axis) { return (set & axis_bit(axis)) != 0; }
-
-// constant + the sum of coefficient * (index along axis).
-struct Affine {
-  struct Term {
-    int axis = 0;
-    std::int64_t coefficient = 1;
-    bool operator==(const Term&) const = default;
-  };
-  std::vector<Term> terms;
-  std::int64_t constant = 0;
-  bool operator==(const Affine&) const = default;
-};
 
 // The value of an affine function of the loop indices, as i32 or i64.
 struct Position {
@@ -75,11 +73,11 @@ struct Apply {
   bool operator==(const Apply&) const = default;
 };
 
-// The operand is f64, f32, i64 or i32. No reduced axis is empty: lowering puts the identity in its place.
+// The operand is f64, f32, i64 or i32. 
 struct Reduce {
   Reduction reduction = Reduction::sum;
   NodeId operand = 0;
-  AxisSet over = 0;  // May be none, and may hold axes along which the operand is constant.
+  AxisSet over = 0;  // Some. It may hold axes along which the operand is constant.
   bool operator==(const Reduce&) const = default;
 };
 
@@ -91,22 +89,26 @@ struct Node {
 };
 
 // Writes `value`, converted to the tensor's dtype by the rules of a copy, for every point of `axes`. Its
-// index is affine, no two points name one element, and a tensor has at most one store.
+// index is affine, and no two points of any stores name one element.
 struct Store : Access {
-  AxisSet axes = 0;  // The axes in `index`. Those of `value` and `when` are among them, or have extent 1.
+  AxisSet axes = 0;  // The axes in `index`. Those of `value` and `when` are among them.
   NodeId value = 0;
 };
 
 struct Program {
-  std::string label;  // For kernel names: [a-z0-9_] from the op table, never a user's text.
+  std::string label;  // These three are the graph's.
   Specialize specialize = Specialize::layout;
-  // A user wrote it, and may count on equal products cancelling. An op's own formulas don't.
   bool rounds_before_adding = false;
   std::vector<Tensor> tensors;
-  std::vector<scalar::LaunchScalar> scalars;
-  Dims extents;             // Of the loop axes; at most 64.
-  std::vector<Node> nodes;  // Operands come before their users.
+  std::vector<TensorId> buffers;  // Where each tensor is. Those past the list's end are in the workspace.
+  TensorPairs in_place;           // The (written, read) tensors that may be the very same view.
+  Dims extents;                   // Of the loop axes, each above 1.
+  std::vector<Node> nodes;        // Operands come before their users.
   std::vector<Store> stores;
+
+  [[nodiscard]] TensorId buffer_of(TensorId tensor) const {
+    return tensor < std::ssize(buffers) ? buffers[tensor] : workspace_buffer;
+  }
 };
 
 inline bool applies(const Node& node, Function function) {

@@ -16,7 +16,8 @@ class Verifier {
   explicit Verifier(const Program& program) : program_(program) {}
 
   void run() {
-    require(program_.extents.size() <= 64, "it has more than 64 axes");
+    require(program_.extents.size() <= max_axes, "it has too many axes");
+    for (const std::int64_t extent : program_.extents) require(extent > 1, "an axis has no two points");
     check_order();
     const std::vector<bool> needed = needed_by(program_, program_.stores);
     kind_ = "node";
@@ -88,10 +89,8 @@ class Verifier {
     return 0;
   }
 
-  [[nodiscard]] AxisSet checked(const Argument& argument, DType /*type*/) const {
-    require(!argument.binding || argument.binding->scalar < std::ssize(program_.scalars),
-            "its scalar doesn't exist");
-    return 0;
+  [[nodiscard]] AxisSet checked(const Argument& argument, DType type) const {
+    return checked(Constant{argument.value}, type);
   }
 
   [[nodiscard]] AxisSet checked(const Position& position, DType type) const {
@@ -122,8 +121,7 @@ class Verifier {
       types.push_back(program_.nodes[id].type);
       axes |= program_.nodes[id].axes;
     }
-    require(apply.function == Function::convert ? types.size() == 1
-                                                : scalar::result_type(apply.function, types) == type,
+    require(scalar::converts(apply.function, types, type) || scalar::result_type(apply.function, types) == type,
             "its function doesn't give this type for these operands");
     return axes;
   }
@@ -132,7 +130,7 @@ class Verifier {
     const Node& operand = program_.nodes[reduce.operand];
     require(type == (scalar::info_of(reduce.reduction).gives_index ? DType::i64 : operand.type),
             "its reduction doesn't give this type");
-    require(points_in(program_, reduce.over) > 0, "a reduced axis is empty");
+    require(reduce.over != 0, "it reduces no axis");
     return operand.axes & ~reduce.over;
   }
 
@@ -140,7 +138,7 @@ class Verifier {
     require(!store.is_gather(), "its index is not affine");
     require(checked_index(store) == store.axes, "its axes are not those of its index");
     const AxisSet others = (program_.nodes[store.value].axes | checked(store.when)) & ~store.axes;
-    require(points_in(program_, others) == 1, "several values go to one element");
+    require(others == 0, "several values go to one element");
   }
 
   const Program& program_;

@@ -1,48 +1,46 @@
+#include "generator/graph/gradient.hpp"
 #include "generator/ops/families.hpp"
-#include "generator/ops/lowering.hpp"
+#include "generator/ops/op_builder.hpp"
 
 namespace hipkiln::ops {
 namespace {
 
-struct Operands {
-  DType dtype;
-  View all;
-  View weights;
+struct Prelu {
+  explicit Prelu(OpBuilder& op) : input(op.floating_input("x")), weights(op.floating_input("weight")) {
+    op.lay_out_like(input);
+    const Dims& shape = input.shape;
+    const bool is_shared = weights.shape == Dims{1};
+    const Axes others = graph::all_axes(shape) & ~(is_shared ? 0 : op.listed_axis(shape));
+    x = op.read("x", shape);
+    weight = op.read("weight", is_shared ? Dims{1} : without(shape, others), collapsed(shape, others));
+    const Value passes = is_positive(x);
+    y = select(passes, x, weight * x);
+  }
+
+  const spec::Tensor& input;
+  const spec::Tensor& weights;
   Value x;
   Value weight;
+  Value y;
 };
 
-Operands read_operands(Lowering& op) {
-  const spec::Tensor& x = op.floating_input("x");
-  op.lay_out_like(x);
-  const View all = op.loop_over(x.shape);
-  const bool is_shared = op.floating_input("weight").shape == Dims{1};
-  const View weights =
-      is_shared ? View{.shape = {1}, .index = {ir::Affine{}}} : all.without(~op.listed_axis(all));
-  return {x.dtype, all, weights, op.read("x", all), op.read("weight", weights)};
+void prelu(OpBuilder& op) {
+  const Prelu forward(op);
+  op.write("y", forward.input.shape, forward.y, forward.input.dtype);
 }
 
-void prelu(Lowering& op) {
-  const auto [dtype, all, weights, x, weight] = read_operands(op);
-  const Value passes = is_positive(x);
-  op.write("y", all, select(passes, x, weight * x), dtype);
-}
-
-void prelu_backward(Lowering& op) {
-  const auto [dtype, all, weights, x, weight] = read_operands(op);
-  const Value dy = op.read("dy", all);
-  const Value passes = is_positive(x);
-  op.write("dx", all, select(passes, dy, weight * dy), dtype);
-  const Value dweight = sum(select(passes, x.constant(0), x * dy), all.axes() & ~weights.axes());
-  op.write("dweight", weights, dweight, op.input("weight").dtype);
+void prelu_backward(OpBuilder& op) {
+  const auto [input, weights, x, weight, y] = Prelu(op);
+  const std::vector<Value> results = gradients(y, {x, weight}, op.read("dy", input.shape));
+  op.write("dx", input.shape, results[0], input.dtype);
+  op.write("dweight", weights.shape, results[1], weights.dtype);
 }
 
 // With n = e^x (e^x + 2), tanh(log(1 + e^x)) is n / (n + 2): one exponential, and nothing cancels.
-void mish(Lowering& op) {
+void mish(OpBuilder& op) {
   const spec::Tensor& input = op.floating_input("x");
   op.lay_out_like(input);
-  const View all = op.loop_over(input.shape);
-  const Value x = op.read("x", all);
+  const Value x = op.read("x", input.shape);
   // In f64 too, the ratio rounds to 1 above the one and to 0 below the other.
   const Value saturates = x.constant(20);
   const Value vanishes = x.constant(-1000);
@@ -51,7 +49,7 @@ void mish(Lowering& op) {
   const Value power = call(Function::exp, clamped);
   const Value n = power * (power + two);
   const Value ratio = n / (n + two);
-  op.write("y", all, select(less(saturates, x), x, clamped * ratio), input.dtype);
+  op.write("y", input.shape, select(less(saturates, x), x, clamped * ratio), input.dtype);
 }
 
 }  // namespace
@@ -67,7 +65,7 @@ std::vector<OpInfo> activation_ops() {
        .outputs = {result("y", "x's shape")},
        .example =
            R"({"op":"prelu","tensors":{"x":{"dtype":"f32","shape":[2,3,8]},"weight":{"dtype":"f32","shape":[3]}}})",
-       .lower = prelu},
+       .formula = prelu},
       {.name = "prelu_backward",
        .summary = "the gradients of prelu, in one pass over x and dy",
        .attributes = {channel_axis_attribute()},
@@ -77,13 +75,13 @@ std::vector<OpInfo> activation_ops() {
        .example =
            R"({"op":"prelu_backward","tensors":{"x":{"dtype":"f32","shape":[2,3,8]},"weight":{"dtype":"f32","shape":[3]},)"
            R"("dy":{"dtype":"f32","shape":[2,3,8]}}})",
-       .lower = prelu_backward},
+       .formula = prelu_backward},
       {.name = "mish",
        .summary = "y = x * tanh(softplus(x))",
        .inputs = {x},
        .outputs = {result("y", "x's shape")},
        .example = R"({"op":"mish","tensors":{"x":{"dtype":"f32","shape":[2,3,8]}}})",
-       .lower = mish},
+       .formula = mish},
   };
 }
 

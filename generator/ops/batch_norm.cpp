@@ -12,80 +12,79 @@ struct Statistics {
   Value rstd;
 };
 
-Value write_moments(Lowering& op, const Channels& channels, const Population& batch) {
-  const Value x = op.read("x", channels.all);
-  op.write("mean", channels.channel, batch.mean(x), statistics_dtype(channels.x));
-  op.write("variance", channels.channel, batch.variance(x), statistics_dtype(channels.x));
+Value write_moments(OpBuilder& op, const Channels& channels, const Population& batch) {
+  const Value x = op.read("x", channels.x.shape);
+  op.write("mean", channels.channel.own, batch.mean(x), statistics_dtype(channels.x));
+  op.write("variance", channels.channel.own, batch.variance(x), statistics_dtype(channels.x));
   return x;
 }
 
-void update_running(Lowering& op, const Channels& channels, const std::string& name, Value batch) {
+void update_running(OpBuilder& op, const Channels& channels, const std::string& name, Value batch) {
   if (!op.has(name)) return;
   const TensorSpec& given = *op.spec().tensors.at(name);
   if (given.alpha != 1 || given.beta != 0) {
     refuse("tensor '{}': a running statistic takes 'momentum', not alpha {} and beta {}", name, given.alpha,
            given.beta);
   }
-  const spec::TensorId running =
-      op.id_of(op.output(name, channels.channel.shape, statistics_dtype(channels.x)));
-  if (op.points_in(channels.others) == 0) return;
-  const Value old = op.load(running, channels.channel.index).to(op.real());
+  const spec::Tensor& running = op.output(name, channels.channel.own, statistics_dtype(channels.x));
+  if (graph::points_in(channels.x.shape, channels.others) == 0) return;
+  const Value old = reshape(op.elements(running), channels.channel.beside_x).to(op.real());
   const Value kept = op.attribute_argument("momentum", {.is_complement = true}) * old;
-  op.store(running, channels.channel.index, kept + op.attribute_argument("momentum") * batch);
+  op.write(name, running.shape, kept + op.attribute_argument("momentum") * batch, running.dtype);
 }
 
-Statistics statistics_of(Lowering& op, const Channels& channels) {
+Statistics statistics_of(OpBuilder& op, const Channels& channels) {
   if (op.is("stats", "given")) {
     for (const std::string name : {"running_mean", "running_variance"}) {
       if (op.has(name)) refuse("tensor '{}' is updated only when 'stats' is 'batch', not 'given'", name);
     }
-    const Value mean = op.read("mean", channels.channel);
-    return {mean, reciprocal_deviation(op, op.read("variance", channels.channel))};
+    const Value mean = channels.channel.read(op, "mean");
+    return {mean, reciprocal_deviation(op, channels.channel.read(op, "variance"))};
   }
   if (!is_floating(channels.x.dtype)) {
     refuse("tensor 'x': the integer dtype {} needs 'stats' to be 'given', not 'batch'",
            name_of(channels.x.dtype));
   }
-  const Population batch(op, channels.others);
+  const Population batch(op, channels.x.shape, channels.others);
   const Value x = write_moments(op, channels, batch);
   update_running(op, channels, "running_mean", batch.mean(x));
   update_running(op, channels, "running_variance", batch.unbiased_variance(x));
   return {batch.mean(x), batch.reciprocal_deviation(x)};
 }
 
-Value activate(Lowering& op, Value z) {
+Value activate(OpBuilder& op, Value z) {
   if (op.is("activation", "none")) return z;
   if (op.is("activation", "relu")) return relu(z);
   const Value leaked = op.attribute_argument("slope") * z;
   return select(is_positive(z), z, leaked);
 }
 
-void batch_norm(Lowering& op) {
+void batch_norm(OpBuilder& op) {
   const Channels channels = channels_of(op, op.input("x"));
-  const auto& [x, all, channel, others] = channels;
-  op.compute_exactly_with(x.dtype);
+  const auto& [x, channel, others] = channels;
+  op.set_real(op.real_for(x.dtype));
   const auto [mean, rstd] = statistics_of(op, channels);
   const Value factor = scaled(op, rstd, channel);
-  Value z = shifted(op, (op.read("x", all) - mean) * factor, channel);
-  if (op.has("residual")) z = z + op.read("residual", all);
+  Value z = shifted(op, (op.read("x", x.shape) - mean) * factor, channel);
+  if (op.has("residual")) z = z + op.read("residual", x.shape);
 
   Value y = activate(op, z);
-  if (op.has("y") && !is_floating(op.output("y", all.shape, x.dtype).dtype))
+  if (op.has("y") && !is_floating(op.output("y", x.shape, x.dtype).dtype))
     y = call(Function::round_even, y);
-  op.write("y", all, y, x.dtype);
-  op.write("mask", all, is_positive(z), DType::u8);
+  op.write("y", x.shape, y, x.dtype);
+  op.write("mask", x.shape, is_positive(z), DType::u8);
 }
 
-void batch_norm_stats(Lowering& op) {
+void batch_norm_stats(OpBuilder& op) {
   const Channels channels = channels_of(op, op.floating_input("x"));
-  const Population batch(op, channels.others);
+  const Population batch(op, channels.x.shape, channels.others);
   write_moments(op, channels, batch);
   if (!op.has("count")) return;
-  const View view = single_value(op, "count");
+  const Dims shape = single_value(op, "count");
   // A wide float rounds the count no more than it does the sums that are divided by it.
-  const DType dtype = op.output("count", view.shape, DType::i64).dtype;
+  const DType dtype = op.output("count", shape, DType::i64).dtype;
   if (dtype != DType::f32) op.check_holds("count", "the count", batch.size());
-  op.write("count", view, op.argument(DType::i64, {"whole count", batch.size()}), dtype);
+  op.write("count", shape, op.argument(DType::i64, {"whole count", batch.size()}), dtype);
 }
 
 }  // namespace
@@ -123,7 +122,7 @@ std::vector<OpInfo> batch_norm_ops() {
                             ValueHint::positive)},
        .example =
            R"({"op":"batch_norm","activation":"relu","tensors":{"x":{"dtype":"f16","shape":[2,3,8,8]},"scale":{"dtype":"f32","shape":[3]},"mask":{}}})",
-       .lower = batch_norm},
+       .formula = batch_norm},
       {.name = "batch_norm_stats",
        .summary = "batch norm's statistics alone, to be merged across devices",
        .attributes = {channel_axis_attribute()},
@@ -131,7 +130,7 @@ std::vector<OpInfo> batch_norm_ops() {
        .outputs = {result("mean", "[channels]"), result("variance", "[channels], biased"),
                    result("count", "i64, [1] or []: the elements in a channel")},
        .example = R"({"op":"batch_norm_stats","tensors":{"x":{"dtype":"f16","shape":[2,3,8,8]}}})",
-       .lower = batch_norm_stats},
+       .formula = batch_norm_stats},
   };
 }
 

@@ -1,4 +1,5 @@
-// Batch norm's gradient: whole, or as its two steps with room for an all-reduce between them.
+// Batch norm's gradient: whole, or as its two steps with room for an all-reduce between them. It takes the
+// saved statistics and mask, so it is a formula of its own.
 #include "generator/ops/families.hpp"
 #include "generator/ops/normalize.hpp"
 
@@ -12,11 +13,11 @@ struct Sums {
 
 class Gradient {
  public:
-  explicit Gradient(Lowering& op) : op_(op), channels_(channels_of(op, op.floating_input("x"))) {
-    const Value x = op.read("x", channels_.all);
-    centred_ = x - op.read("mean", channels_.channel);
-    r_ = reciprocal_deviation(op, op.read("variance", channels_.channel));
-    g_ = op.read("dy", channels_.all);
+  explicit Gradient(OpBuilder& op) : op_(op), channels_(channels_of(op, op.floating_input("x"))) {
+    const Value x = op.read("x", channels_.x.shape);
+    centred_ = x - channels_.channel.read(op, "mean");
+    r_ = reciprocal_deviation(op, channels_.channel.read(op, "variance"));
+    g_ = op.read("dy", channels_.x.shape);
     if (op.has("mask")) undo_activation();
   }
 
@@ -24,20 +25,20 @@ class Gradient {
     const Value dshift = sum(g_, channels_.others);
     const Value products = sum(centred_ * g_, channels_.others);
     // An empty batch's variance is 0, so r may be infinite.
-    const Sums sums{dshift, op_.points_in(channels_.others) == 0 ? products : r_ * products};
-    op_.write("dscale", channels_.channel, sums.dscale, statistics_dtype(channels_.x));
-    op_.write("dshift", channels_.channel, sums.dshift, statistics_dtype(channels_.x));
+    const Sums sums{dshift, graph::points_in(channels_.x.shape, channels_.others) == 0 ? products : r_ * products};
+    op_.write("dscale", channels_.channel.own, sums.dscale, statistics_dtype(channels_.x));
+    op_.write("dshift", channels_.channel.own, sums.dshift, statistics_dtype(channels_.x));
     return sums;
   }
 
   Sums local_averages(Sums sums) const {
-    const Population batch(op_, channels_.others);
+    const Population batch(op_, channels_.x.shape, channels_.others);
     return {batch.average(sums.dshift), batch.average(sums.dscale)};
   }
 
   Sums given_averages() const {
-    const Value count = op_.read("count", single_value(op_, "count"));
-    return {op_.read("dshift", channels_.channel) / count, op_.read("dscale", channels_.channel) / count};
+    const Value count = op_.read("count", single_value(op_, "count"), Dims{});
+    return {channels_.channel.read(op_, "dshift") / count, channels_.channel.read(op_, "dscale") / count};
   }
 
   // Without `averages`, the statistics don't depend on x.
@@ -47,33 +48,33 @@ class Gradient {
       const Value through_variance = centred_ * (r_ * averages->dscale);
       inner = g_ - averages->dshift - through_variance;
     }
-    op_.write("dx", channels_.all, scaled(op_, r_, channels_.channel) * inner, channels_.x.dtype);
-    op_.write("dresidual", channels_.all, g_, channels_.x.dtype);
+    op_.write("dx", channels_.x.shape, scaled(op_, r_, channels_.channel) * inner, channels_.x.dtype);
+    op_.write("dresidual", channels_.x.shape, g_, channels_.x.dtype);
   }
 
  private:
   void undo_activation() {
-    const Value passed = op_.fetch("mask", channels_.all).to(DType::boolean);
+    const Value passed = op_.fetch("mask", channels_.x.shape).to(DType::boolean);
     const Value slope = op_.attribute_argument("slope");
     // A slope of 0 gives 0 even for an infinite dy, and is still the same kernel as any other slope.
     const Value is_flat = is_zero(slope);
     g_ = select(passed, g_, select(is_flat, slope, slope * g_));
   }
 
-  Lowering& op_;
+  OpBuilder& op_;
   Channels channels_;
   Value centred_;
   Value r_;
   Value g_;
 };
 
-void backward(Lowering& op) {
+void backward(OpBuilder& op) {
   Gradient gradient(op);
   const Sums sums = gradient.write_sums();
   gradient.write_dx(op.is("stats", "batch") ? std::optional(gradient.local_averages(sums)) : std::nullopt);
 }
 
-void backward_apply(Lowering& op) {
+void backward_apply(OpBuilder& op) {
   Gradient gradient(op);
   gradient.write_dx(gradient.given_averages());
 }
@@ -108,7 +109,7 @@ std::vector<OpInfo> batch_norm_backward_ops() {
        .example =
            R"({"op":"batch_norm_backward","tensors":{"x":{"dtype":"f32","shape":[8,3]},"dy":{"dtype":"f32","shape":[8,3]},)"
            R"("mean":{"dtype":"f32","shape":[3]},"variance":{"dtype":"f32","shape":[3]}}})",
-       .lower = backward},
+       .formula = backward},
       {.name = "batch_norm_backward_reduce",
        .summary = "this device's part of dscale and dshift, to be summed across devices",
        .attributes = {eps_attribute(), channel_axis_attribute(), slope},
@@ -117,7 +118,7 @@ std::vector<OpInfo> batch_norm_backward_ops() {
        .example =
            R"({"op":"batch_norm_backward_reduce","tensors":{"x":{"dtype":"f32","shape":[8,3]},"dy":{"dtype":"f32","shape":[8,3]},)"
            R"("mean":{"dtype":"f32","shape":[3]},"variance":{"dtype":"f32","shape":[3]}}})",
-       .lower = [](Lowering& op) { Gradient(op).write_sums(); }},
+       .formula = [](OpBuilder& op) { Gradient(op).write_sums(); }},
       {.name = "batch_norm_backward_apply",
        .summary = "batch norm's dx, from dscale and dshift summed across devices",
        .attributes = {eps_attribute(), channel_axis_attribute(), slope},
@@ -131,7 +132,7 @@ std::vector<OpInfo> batch_norm_backward_ops() {
            R"({"op":"batch_norm_backward_apply","tensors":{"x":{"dtype":"f32","shape":[8,3]},"dy":{"dtype":"f32","shape":[8,3]},)"
            R"("mean":{"dtype":"f32","shape":[3]},"variance":{"dtype":"f32","shape":[3]},"dscale":{"dtype":"f32","shape":[3]},)"
            R"("dshift":{"dtype":"f32","shape":[3]},"count":{"dtype":"i64","shape":[1]}}})",
-       .lower = backward_apply},
+       .formula = backward_apply},
   };
 }
 

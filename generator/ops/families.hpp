@@ -1,4 +1,4 @@
-// Each family's file holds its lowerings and their entries in the op table.
+// Each family's file holds its formulas and their entries in the op table.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,6 @@
 namespace hipkiln::ops {
 
 std::vector<OpInfo> move_ops();
-std::vector<OpInfo> reshape_ops();
 std::vector<OpInfo> reduce_ops();
 std::vector<OpInfo> log_ops();
 std::vector<OpInfo> batch_norm_ops();

@@ -1,4 +1,5 @@
-// Layer norm, and RMS norm, which is layer norm without the mean.
+// Layer norm, and RMS norm, which is layer norm without the mean. The backward ops take the saved
+// statistics, so they are formulas of their own.
 #include "generator/ops/families.hpp"
 #include "generator/ops/normalize.hpp"
 
@@ -6,53 +7,52 @@ namespace hipkiln::ops {
 namespace {
 
 struct Rows {
-  explicit Rows(Lowering& op)
-      : x(op.floating_input("x")),
-        all(op.loop_over(x.shape)),
-        normalized(op.listed_axes(all)),
-        parameters(all.without(~normalized)) {}
+  explicit Rows(OpBuilder& op)
+      : x(op.floating_input("x")), normalized(op.listed_axes(x.shape)), parameters(Spread::along(x.shape, normalized)) {}
 
-  View statistic(const Lowering& op, const std::string& name) const {
-    return op.either(name, all.collapsed(normalized), all.without(normalized));
+  Spread statistic(const OpBuilder& op, const std::string& name) const {
+    const Spread spread = Spread::along(x.shape, ~normalized);
+    return {op.either(name, spread.beside_x, spread.own), spread.beside_x};
   }
 
   const spec::Tensor& x;
-  View all;
-  AxisSet normalized;
-  View parameters;
+  Axes normalized;
+  Spread parameters;
 };
 
 template <bool has_mean>
-void forward(Lowering& op) {
+void forward(OpBuilder& op) {
   const Rows rows(op);
-  const Population row(op, rows.normalized);
-  Value x = op.read("x", rows.all);
+  const Dims& shape = rows.x.shape;
+  const Population row(op, shape, rows.normalized);
+  Value x = op.read("x", shape);
   const Value rstd = has_mean ? row.reciprocal_deviation(x) : row.reciprocal_root_mean_square(x);
   if constexpr (has_mean) {
-    op.write("mean", rows.statistic(op, "mean"), row.mean(x), statistics_dtype(rows.x));
+    op.write("mean", rows.statistic(op, "mean").own, row.mean(x), statistics_dtype(rows.x));
     x = x - row.mean(x);
   }
-  op.write("rstd", rows.statistic(op, "rstd"), rstd, statistics_dtype(rows.x));
-  op.write("y", rows.all, shifted(op, scaled(op, x * rstd, rows.parameters), rows.parameters), rows.x.dtype);
+  op.write("rstd", rows.statistic(op, "rstd").own, rstd, statistics_dtype(rows.x));
+  op.write("y", shape, shifted(op, scaled(op, x * rstd, rows.parameters), rows.parameters), rows.x.dtype);
 }
 
 template <bool has_mean>
-void backward(Lowering& op) {
+void backward(OpBuilder& op) {
   const Rows rows(op);
-  const Population row(op, rows.normalized);
-  Value x = op.read("x", rows.all);
-  if constexpr (has_mean) x = x - op.read("mean", rows.statistic(op, "mean"));
-  const Value rstd = op.read("rstd", rows.statistic(op, "rstd"));
+  const Dims& shape = rows.x.shape;
+  const Population row(op, shape, rows.normalized);
+  Value x = op.read("x", shape);
+  if constexpr (has_mean) x = x - rows.statistic(op, "mean").read(op, "mean");
+  const Value rstd = rows.statistic(op, "rstd").read(op, "rstd");
   const Value normal = x * rstd;
-  const Value dy = op.read("dy", rows.all);
+  const Value dy = op.read("dy", shape);
   const Value g = scaled(op, dy, rows.parameters);
 
   Value inner = g - normal * row.average(sum(g * normal, rows.normalized));
   if constexpr (has_mean) inner = inner - row.average(sum(g, rows.normalized));
-  op.write("dx", rows.all, rstd * inner, rows.x.dtype);
-  const AxisSet batch = rows.all.axes() & ~rows.normalized;
-  op.write("dscale", rows.parameters, sum(dy * normal, batch), parameter_dtype(op));
-  if constexpr (has_mean) op.write("dshift", rows.parameters, sum(dy, batch), parameter_dtype(op));
+  op.write("dx", shape, rstd * inner, rows.x.dtype);
+  const Axes batch = graph::all_axes(shape) & ~rows.normalized;
+  op.write("dscale", rows.parameters.own, sum(dy * normal, batch), parameter_dtype(op));
+  if constexpr (has_mean) op.write("dshift", rows.parameters.own, sum(dy, batch), parameter_dtype(op));
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ std::vector<OpInfo> layer_norm_ops() {
        .outputs = {y, if_named("mean", per_row), if_named("rstd", per_row)},
        .example =
            R"({"op":"layer_norm","tensors":{"x":{"dtype":"bf16","shape":[4,96]},"scale":{"dtype":"bf16","shape":[96]},"mean":{},"rstd":{}}})",
-       .lower = forward<true>},
+       .formula = forward<true>},
       {.name = "layer_norm_backward",
        .summary = "the gradients of layer_norm",
        .attributes = attributes,
@@ -85,7 +85,7 @@ std::vector<OpInfo> layer_norm_ops() {
        .example =
            R"({"op":"layer_norm_backward","tensors":{"x":{"dtype":"f32","shape":[4,96]},"dy":{"dtype":"f32","shape":[4,96]},)"
            R"("mean":{"dtype":"f32","shape":[4,1]},"rstd":{"dtype":"f32","shape":[4,1]}}})",
-       .lower = backward<true>},
+       .formula = backward<true>},
       {.name = "rms_norm",
        .summary = "y = x * rstd * scale, with rstd = 1 / sqrt(mean(x * x) + eps)",
        .attributes = attributes,
@@ -93,7 +93,7 @@ std::vector<OpInfo> layer_norm_ops() {
        .outputs = {y, if_named("rstd", per_row)},
        .example =
            R"({"op":"rms_norm","tensors":{"x":{"dtype":"bf16","shape":[4,96]},"scale":{"dtype":"bf16","shape":[96]}}})",
-       .lower = forward<false>},
+       .formula = forward<false>},
       {.name = "rms_norm_backward",
        .summary = "the gradients of rms_norm",
        .attributes = attributes,
@@ -102,7 +102,7 @@ std::vector<OpInfo> layer_norm_ops() {
        .example =
            R"({"op":"rms_norm_backward","tensors":{"x":{"dtype":"f32","shape":[4,96]},"dy":{"dtype":"f32","shape":[4,96]},)"
            R"("rstd":{"dtype":"f32","shape":[4,1]}}})",
-       .lower = backward<false>},
+       .formula = backward<false>},
   };
 }
 

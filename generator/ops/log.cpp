@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "generator/ops/families.hpp"
-#include "generator/ops/lowering.hpp"
+#include "generator/ops/op_builder.hpp"
 #include "generator/spec/messages.hpp"
 
 namespace hipkiln::ops {
@@ -16,46 +16,41 @@ struct Region {
   std::optional<Value> inside;
 };
 
-Region read_region(Lowering& op, const spec::Tensor& x, const View& view) {
+Region read_region(OpBuilder& op, const spec::Tensor& x) {
   const DType roi_dtype = op.input("roi").dtype;
   if (roi_dtype != DType::i32 && roi_dtype != DType::u32)
     refuse("tensor 'roi': dtype must be i32 or u32, not {}", name_of(roi_dtype));
-  if (view.rank() == 0) refuse("tensor 'roi' needs a batch axis, but x has rank 0");
-  const std::int64_t inner_rank = view.rank() - 1;
-  const auto roi = [&](std::int64_t column) {
-    const View entry{{view.shape[0], 2 * inner_rank}, {view.index[0], {.constant = column}}};
-    return op.fetch("roi", entry).to(DType::i64);
-  };
-  if (inner_rank == 0) {
-    roi(0);  // Checks its shape.
-    return {op.fetch("x", view)};
-  }
+  if (x.shape.empty()) refuse("tensor 'roi' needs a batch axis, but x has rank 0");
+  const std::int64_t inner_rank = std::ssize(x.shape) - 1;
+  const Value table = op.fetch("roi", {x.shape[0], 2 * inner_rank});
+  if (inner_rank == 0) return {op.elements(x)};
+  const auto along = [&](int d, Value row) { return reshape(row, collapsed(x.shape, ~graph::axis(d))); };
+  const auto roi = [&](std::int64_t column) { return along(0, pick(table, 1, column)).to(DType::i64); };
 
   // Outside the region, begin + position reaches twice the extent.
-  const bool is_small = std::ranges::max(view.shape) <= std::numeric_limits<std::int32_t>::max() / 2;
+  const bool is_small = std::ranges::max(x.shape) <= std::numeric_limits<std::int32_t>::max() / 2;
   const DType type = is_small ? DType::i32 : DType::i64;
-  std::vector<Value> index{op.position(type, view.index[0])};
+  std::vector<Value> index{along(0, op.iota(type, x.shape[0]))};
   std::optional<Value> inside;
-  for (int d = 1; d < view.rank(); ++d) {
-    const Value extent = op.argument(DType::i64, {"extent " + std::to_string(d), view.shape[d]});
+  for (int d = 1; d <= inner_rank; ++d) {
+    const Value extent = op.argument(DType::i64, {"extent " + std::to_string(d), x.shape[d]});
     const Value asked = roi(d - 1);
     const Value is_negative = less(asked, asked.constant(0));
     const Value begin = select(is_negative, extent, minimum(asked, extent));
     const Value room = extent - begin;
     const Value length = minimum(roi(inner_rank + d - 1), room).to(type);
-    const Value position = op.position(type, view.index[d]);
+    const Value position = along(d, op.iota(type, x.shape[d]));
     const Value within = less(position, length);
     inside = inside ? call(Function::logical_and, *inside, within) : within;
     index.push_back(begin.to(type) + position);
   }
-  return {op.gather(op.id_of(x), index, inside), inside};
+  return {op.gather(op.elements(x), index, inside), inside};
 }
 
-void logarithm(Lowering& op, Function function) {
+void logarithm(OpBuilder& op, Function function) {
   const spec::Tensor& x = op.input("x");
   op.lay_out_like(x);
-  const View view = op.loop_over(x.shape);
-  const Region region = op.has("roi") ? read_region(op, x, view) : Region{op.fetch("x", view)};
+  const Region region = op.has("roi") ? read_region(op, x) : Region{op.elements(x)};
   Value value = region.x;
   if (const auto bias = op.attribute<double>("bias"); bias != 0) {
     // The bias may cancel all but an integer's last digits.
@@ -69,7 +64,7 @@ void logarithm(Lowering& op, Function function) {
     const Value smallest = value.constant(std::numeric_limits<float>::denorm_min());
     value = select(is_zero(value), smallest, value);
   }
-  op.write("y", view, call(function, value), is_floating(x.dtype) ? x.dtype : DType::f32, region.inside);
+  op.write("y", x.shape, call(function, value), is_floating(x.dtype) ? x.dtype : DType::f32, region.inside);
 }
 
 }  // namespace
@@ -93,7 +88,7 @@ std::vector<OpInfo> log_ops() {
        .outputs = {y},
        .example =
            R"({"op":"log","abs":true,"avoid_zero":true,"tensors":{"x":{"dtype":"u8","shape":[2,8,8]}}})",
-       .lower = [](Lowering& op) { logarithm(op, Function::log); }},
+       .formula = [](OpBuilder& op) { logarithm(op, Function::log); }},
       {.name = "log1p",
        .summary = "log(1 + x), accurate near 0",
        .attributes = {bias, abs},
@@ -101,7 +96,7 @@ std::vector<OpInfo> log_ops() {
        .outputs = {y},
        .example =
            R"({"op":"log1p","abs":true,"tensors":{"x":{"dtype":"i16","shape":[2,8,8]},"roi":{"dtype":"i32","shape":[2,4]}}})",
-       .lower = [](Lowering& op) { logarithm(op, Function::log1p); }},
+       .formula = [](OpBuilder& op) { logarithm(op, Function::log1p); }},
   };
 }
 

@@ -1,8 +1,7 @@
-// Ops that only move elements: copy, permute, reverse and replicate, and the gradients that are moves too.
-#include <algorithm>
-
+// Ops that only move elements: copy, permute, reverse and reshape, and their gradients.
+#include "generator/graph/gradient.hpp"
 #include "generator/ops/families.hpp"
-#include "generator/ops/lowering.hpp"
+#include "generator/ops/op_builder.hpp"
 #include "generator/spec/messages.hpp"
 
 namespace hipkiln::ops {
@@ -11,75 +10,48 @@ namespace {
 using spec::refuse;
 using spec::show;
 
-void move(Lowering& op, const std::string& source, const View& from, const std::string& target,
-          const View& to) {
-  const Value value = op.fetch(source, from);
-  op.write(target, to, value, value.type);
+void move(OpBuilder& op, const std::string& target, Value value) { op.write(target, value.shape(), value, value.type); }
+
+template <Value (*forward)(OpBuilder&, Value)>
+void move_forward(OpBuilder& op) {
+  move(op, "y", forward(op, op.elements(op.input("x"))));
 }
 
-void copy(Lowering& op) {
-  View from{.shape = op.input("x").shape};
-  const View to = op.loop_over(op.given_shape("y") ? op.required_shape("y") : from.shape);
-  for (int d = 0; d < from.rank(); ++d) {
-    const int target = d + to.rank() - from.rank();
-    if (target < 0 || (from.shape[d] != to.shape[target] && from.shape[d] != 1)) {
-      refuse("tensor 'x': shape {} does not broadcast to y's shape {}", show(from.shape), show(to.shape));
-    }
-    from.index.push_back(from.shape[d] == to.shape[target] ? to.index[target] : ir::Affine{});
-  }
-  move(op, "x", from, "y", to);
+template <Value (*forward)(OpBuilder&, Value)>
+void move_backward(OpBuilder& op, const Dims& x_shape) {
+  const Value x = op.unknown(op.real(), x_shape);
+  const Value y = forward(op, x);
+  move(op, "dx", gradient(y, x, op.fetch("dy", y.shape())));
 }
 
-std::vector<int> permutation(const Lowering& op, const Dims& shape) {
-  const auto& listed = op.attribute<Dims>("perm");
-  if (listed.size() != shape.size())
-    refuse("'perm' {} needs one entry for each dimension of shape {}", show(listed), show(shape));
-  return checked_dimensions("perm", listed, shape);
+Value copied(OpBuilder& op, Value x) {
+  const Dims shape = op.given_shape("y") ? op.required_shape("y") : x.shape();
+  if (graph::broadcast_shape(x.shape(), shape) != shape)
+    refuse("tensor 'x': shape {} does not broadcast to y's shape {}", show(x.shape()), show(shape));
+  return broadcast(x, shape);
 }
 
-void permute(Lowering& op) {
-  const View from = op.loop_over(op.input("x").shape);
-  View to;
-  for (const int d : permutation(op, from.shape)) {
-    to.shape.push_back(from.shape[d]);
-    to.index.push_back(from.index[d]);
-  }
-  move(op, "x", from, "y", to);
+std::vector<int> permutation(const OpBuilder& op, const Dims& shape) {
+  return graph::checked_permutation("perm", op.attribute<Dims>("perm"), shape);
 }
 
-void permute_backward(Lowering& op) {
-  const View from = op.loop_over(op.input("dy").shape);
-  View to = from;
-  for (int place = 0; const int d : permutation(op, from.shape)) {
-    to.shape[d] = from.shape[place];
-    to.index[d] = from.index[place++];
-  }
-  move(op, "dy", from, "dx", to);
+Value permuted(OpBuilder& op, Value x) { return permute(x, permutation(op, x.shape())); }
+
+void permute_backward(OpBuilder& op) {
+  const Dims& y_shape = op.input("dy").shape;
+  Dims x_shape(y_shape.size());
+  for (int place = 0; const int d : permutation(op, y_shape)) x_shape[d] = y_shape[place++];
+  move_backward<permuted>(op, x_shape);
 }
 
-void reverse(Lowering& op, const std::string& source, const std::string& target) {
-  const View to = op.loop_over(op.input(source).shape);
-  const AxisSet flipped = op.listed_axes(to);
-  View from = to;
-  for (int d = 0; d < from.rank(); ++d) {
-    if ((to.axes_at(d) & flipped) == 0) continue;
-    from.index[d].terms[0].coefficient = -1;
-    from.index[d].constant = from.shape[d] - 1;
-  }
-  move(op, source, from, target, to);
+Value reversed(OpBuilder& op, Value x) { return flip(x, op.listed_axes(x.shape())); }
+
+Value reshaped(OpBuilder& op, Value x) {
+  return reshape(x, graph::checked_new_shape(op.attribute<Dims>("shape"), x.shape()));
 }
 
-void replicate(Lowering& op) {
-  Dims shape = op.input("x").shape;
-  shape.insert(shape.begin(), op.attribute<std::int64_t>("count"));
-  const View to = op.loop_over(shape);
-  move(op, "x", to.without(to.axes_at(0)), "y", to);
-}
-
-void replica_sum_backward(Lowering& op) {
-  const View to = op.loop_over(op.required_shape("dx"));
-  if (to.rank() == 0) refuse("tensor 'dx': shape [] has rank 0, so no leading axis of replicas");
-  move(op, "dy", to.without(to.axes_at(0)), "dx", to);
+Value reshaped_like_dy(OpBuilder& op, Value x) {
+  return reshape(x, graph::checked_new_shape(op.input("dy").shape, x.shape()));
 }
 
 }  // namespace
@@ -100,14 +72,14 @@ std::vector<OpInfo> move_ops() {
        .outputs = {result("y", "if it has a shape, x broadcasts to it as in NumPy")},
        .example =
            R"({"op":"copy","tensors":{"x":{"dtype":"f32","shape":[4,6],"strides":[1,4]},"y":{"dtype":"f16"}}})",
-       .lower = copy},
+       .formula = move_forward<copied>},
       {.name = "permute",
        .summary = "numpy.transpose(x, perm), materialised",
        .attributes = {perm},
        .inputs = {x},
        .outputs = {result("y", "x's extents in the order of perm")},
        .example = R"({"op":"permute","perm":[0,2,3,1],"tensors":{"x":{"dtype":"f16","shape":[2,3,8,8]}}})",
-       .lower = permute},
+       .formula = move_forward<permuted>},
       {.name = "permute_backward",
        .summary = "the gradient of permute",
        .attributes = {perm},
@@ -115,35 +87,39 @@ std::vector<OpInfo> move_ops() {
        .outputs = {dx},
        .example =
            R"({"op":"permute_backward","perm":[0,2,3,1],"tensors":{"dy":{"dtype":"f16","shape":[2,8,8,3]}}})",
-       .lower = permute_backward},
+       .formula = permute_backward},
       {.name = "reverse",
        .summary = "numpy.flip(x, axes)",
        .attributes = {axes},
        .inputs = {x},
        .outputs = {result("y", "x's shape")},
        .example = R"({"op":"reverse","axes":[1],"tensors":{"x":{"dtype":"f32","shape":[4,6]}}})",
-       .lower = [](Lowering& op) { reverse(op, "x", "y"); }},
+       .formula = move_forward<reversed>},
       {.name = "reverse_backward",
        .summary = "the gradient of reverse",
        .attributes = {axes},
        .inputs = {dy},
        .outputs = {dx},
        .example = R"({"op":"reverse_backward","axes":[1],"tensors":{"dy":{"dtype":"f32","shape":[4,6]}}})",
-       .lower = [](Lowering& op) { reverse(op, "dy", "dx"); }},
-      {.name = "replicate",
-       .summary = "y[r] = x for each r below count",
-       .attributes = {{.name = "count", .summary = "the number of replicas", .required = true, .minimum = 0}},
-       .inputs = {x},
-       .outputs = {result("y", "x's shape after a new leading axis")},
-       .example = R"({"op":"replicate","count":3,"tensors":{"x":{"dtype":"f32","shape":[4,6]}}})",
-       .lower = replicate},
-      {.name = "replica_sum_backward",
-       .summary = "the gradient of replica_sum: dx[r] = dy",
-       .inputs = {dy},
+       .formula = [](OpBuilder& op) { move_backward<reversed>(op, op.input("dy").shape); }},
+      {.name = "reshape",
+       .summary = "the same elements in logical row-major order, for any strides of x and y",
+       .attributes = {{.name = "shape",
+                       .type = AttributeType::integers,
+                       .summary = "y's shape; one extent may be -1, and 0 means 0",
+                       .required = true}},
+       .inputs = {needed("x", "any dtype and layout")},
+       .outputs = {result("y", "as many elements as x")},
+       .example =
+           R"({"op":"reshape","shape":[3,-1],"tensors":{"x":{"dtype":"f32","shape":[4,6],"strides":[1,4]}}})",
+       .formula = move_forward<reshaped>},
+      {.name = "reshape_backward",
+       .summary = "the gradient of reshape",
+       .inputs = {needed("dy", "the gradient of y")},
        .outputs = {result("dx", "needs its shape")},
        .example =
-           R"({"op":"replica_sum_backward","tensors":{"dy":{"dtype":"f32","shape":[6]},"dx":{"shape":[3,6]}}})",
-       .lower = replica_sum_backward},
+           R"({"op":"reshape_backward","tensors":{"dy":{"dtype":"f32","shape":[3,8]},"dx":{"shape":[4,6],"beta":1}}})",
+       .formula = [](OpBuilder& op) { move_backward<reshaped_like_dy>(op, op.required_shape("dx")); }},
   };
 }
 

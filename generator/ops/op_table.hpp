@@ -11,7 +11,7 @@
 
 namespace hipkiln::ops {
 
-class Lowering;
+class OpBuilder;
 
 enum class AttributeType : std::uint8_t { boolean, integer, real, choice, text, integers, scalars };
 
@@ -57,7 +57,7 @@ struct OpInfo {
   std::vector<TensorInfo> inputs;  // A name may be in both lists: the attributes then decide which it is.
   std::vector<TensorInfo> outputs;
   std::string_view example;  // A whole spec, as one line of JSON.
-  void (*lower)(Lowering&) = nullptr;
+  void (*formula)(OpBuilder&) = nullptr;
   bool any_tensors = false;  // `fused`: the program names the tensors.
 };
 

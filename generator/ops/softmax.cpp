@@ -1,43 +1,30 @@
+// The backward ops take the result y in place of x, so they are formulas of their own.
+#include "generator/graph/softmax.hpp"
 #include "generator/ops/families.hpp"
-#include "generator/ops/lowering.hpp"
+#include "generator/ops/op_builder.hpp"
 
 namespace hipkiln::ops {
 namespace {
 
-enum class Form : std::uint8_t { plain, logarithm };
-
-template <Form form>
-void forward(Lowering& op) {
-  const spec::Tensor& input = op.floating_input("x");
-  const View all = op.loop_over(input.shape);
-  const AxisSet row = op.listed_axis(all);
-  const Value x = op.read("x", all);
-  const Value largest = op.reduce(Reduction::max, x, row);
-  const Value exp_sum = op.reduce(Reduction::exp_sum, x, row);
-  // As in PyTorch, an infinite maximum makes the whole row NaN.
-  const Value total = exp_sum + (largest + -largest);
-  if constexpr (form == Form::plain) {
-    const Value reciprocal = x.constant(1) / total;
-    op.write("y", all, call(Function::exp, x - largest) * reciprocal, input.dtype);
-  } else {
-    const Value log_total = call(Function::log, total);
-    op.write("y", all, x - largest - log_total, input.dtype);
-  }
+template <Value (*formula)(Value, Axes)>
+void forward(OpBuilder& op) {
+  const spec::Tensor& x = op.floating_input("x");
+  op.write("y", x.shape, formula(op.read("x", x.shape), op.listed_axis(x.shape)), x.dtype);
 }
 
-template <Form form>
-void backward(Lowering& op) {
+Value softmax_gradient(Value y, Value dy, Axes row) { return y * (dy - sum(dy * y, row)); }
+
+Value log_softmax_gradient(Value y, Value dy, Axes row) {
+  const Value total = sum(dy, row);
+  return dy - call(Function::exp, y) * total;
+}
+
+template <Value (*formula)(Value, Value, Axes)>
+void backward(OpBuilder& op) {
   const spec::Tensor& input = op.floating_input("y");
-  const View all = op.loop_over(input.shape);
-  const AxisSet row = op.listed_axis(all);
-  const Value y = op.read("y", all);
-  const Value dy = op.read("dy", all);
-  if constexpr (form == Form::plain) {
-    op.write("dx", all, y * (dy - sum(dy * y, row)), input.dtype);
-  } else {
-    const Value total = sum(dy, row);
-    op.write("dx", all, dy - call(Function::exp, y) * total, input.dtype);
-  }
+  const Axes row = op.listed_axis(input.shape);
+  const Value y = op.read("y", input.shape);
+  op.write("dx", input.shape, formula(y, op.read("dy", input.shape), row), input.dtype);
 }
 
 }  // namespace
@@ -56,7 +43,7 @@ std::vector<OpInfo> softmax_ops() {
        .inputs = {x},
        .outputs = {y},
        .example = R"({"op":"softmax","tensors":{"x":{"dtype":"bf16","shape":[4,100]}}})",
-       .lower = forward<Form::plain>},
+       .formula = forward<graph::softmax>},
       {.name = "softmax_backward",
        .summary = "dx = y * (dy - sum(dy * y))",
        .attributes = {axis},
@@ -64,14 +51,14 @@ std::vector<OpInfo> softmax_ops() {
        .outputs = {dx},
        .example =
            R"({"op":"softmax_backward","tensors":{"y":{"dtype":"f32","shape":[4,100]},"dy":{"dtype":"f32","shape":[4,100]}}})",
-       .lower = backward<Form::plain>},
+       .formula = backward<softmax_gradient>},
       {.name = "log_softmax",
        .summary = "y = x - log(sum(exp(x))), without overflow",
        .attributes = {axis},
        .inputs = {x},
        .outputs = {y},
        .example = R"({"op":"log_softmax","tensors":{"x":{"dtype":"f32","shape":[4,100]}}})",
-       .lower = forward<Form::logarithm>},
+       .formula = forward<graph::log_softmax>},
       {.name = "log_softmax_backward",
        .summary = "dx = dy - exp(y) * sum(dy)",
        .attributes = {axis},
@@ -79,7 +66,7 @@ std::vector<OpInfo> softmax_ops() {
        .outputs = {dx},
        .example =
            R"({"op":"log_softmax_backward","tensors":{"y":{"dtype":"f32","shape":[4,100]},"dy":{"dtype":"f32","shape":[4,100]}}})",
-       .lower = backward<Form::logarithm>},
+       .formula = backward<log_softmax_gradient>},
   };
 }
 

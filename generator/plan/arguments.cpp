@@ -48,7 +48,7 @@ void put_parameter(Writer& writer, const ir::Program& program, const Parameter& 
   const ir::Node& node = program.nodes[parameter.node];
   if (const auto* gather = ir::as_gather(node)) {
     const ir::Tensor& tensor = program.tensors[gather->tensor];
-    writer.put_pointer(gather->tensor, tensor.offset * size_of(tensor.dtype));
+    writer.put_pointer(program.buffer_of(gather->tensor), tensor.offset * size_of(tensor.dtype));
     for (const std::int64_t stride : tensor.strides) writer.put(stride);
     return;
   }

@@ -24,7 +24,7 @@ int add_access(Body& body, const ir::Access& access, bool written) {
   const ir::Tensor& tensor = body.program().tensors[access.tensor];
   return add_operand(
       body,
-      {.buffer = access.tensor < body.stage->first_temporary ? access.tensor : workspace_buffer,
+      {.buffer = body.program().buffer_of(access.tensor),
        .dtype = tensor.dtype,
        .alignment = tensor.alignment,
        .written = written},
@@ -92,7 +92,7 @@ std::vector<std::set<int>> place_stores(Body& body, const std::vector<int>& befo
 
   std::vector<std::set<int>> users(before.size());
   for (const ir::Store& store : stage.program.stores) {
-    const bool overwrites = std::ranges::count(stage.overwriting, store.tensor) > 0;
+    const bool overwrites = std::ranges::count(stage.program.in_place, store.tensor, &ir::TensorPairs::value_type::first) > 0;
     const int step = is_swept(store) ? last - 1 : overwrites ? last : 2 * std::max(1, known_after(store));
     body.steps[step].writes.push_back({add_access(body, store, true), store.value, store.when});
     users[store.value].insert(step);

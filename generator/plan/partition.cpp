@@ -108,7 +108,7 @@ ir::Store temporary_for(ir::NodeId id, const Stage& stage, Remainder& rest) {
   return store;
 }
 
-Cut cut_off(const Remainder& whole, Stage stage, const TensorPairs& in_place, int sweep_limit) {
+Cut cut_off(const Remainder& whole, Stage stage, int sweep_limit) {
   const ir::Program& program = whole.program;
   const std::vector<int> before = sweeps_before(program, stage, sweep_limit);
   const auto known_after = [&](const ir::Store& store) {
@@ -129,7 +129,7 @@ Cut cut_off(const Remainder& whole, Stage stage, const TensorPairs& in_place, in
     std::set<ir::TensorId> still_read;
     frontier = frontier_of(program, stage, before, left, still_read);
     const auto early = std::ranges::find_if(taken, [&](const ir::Store& store) {
-      return std::ranges::any_of(in_place, [&](const auto& pair) {
+      return std::ranges::any_of(program.in_place, [&](const auto& pair) {
         return pair.first == store.tensor && still_read.contains(pair.second);
       });
     });
@@ -180,13 +180,11 @@ std::set<std::pair<ir::AxisSet, ir::AxisSet>> ready_reductions(const ir::Program
 
 }  // namespace
 
-Partition partition(const ir::Program& program, const TensorPairs& in_place,
+Partition partition(const ir::Program& program, std::int64_t taken_bytes,
                     const std::function<bool(const Stage&)>& is_worth_chaining) {
-  Stage blank{.first_temporary = static_cast<ir::TensorId>(program.tensors.size())};
-  for (const auto& pair : in_place) blank.overwriting.push_back(pair.first);
-
+  Stage blank;
   Partition result;
-  Remainder rest{program};
+  Remainder rest{program, taken_bytes};
   for (auto ready = ready_reductions(program); !ready.empty(); ready = ready_reductions(rest.program)) {
     // Small stages go first, and so do those that only read, since then a later one can do more at once.
     const auto rank_of = [&](const Cut& cut) {
@@ -198,8 +196,8 @@ Partition partition(const ir::Program& program, const TensorPairs& in_place,
     for (const auto& [kept, reduced] : ready) {
       blank.kept = kept;
       blank.reduced = reduced;
-      Cut cut = cut_off(rest, blank, in_place, most_sweeps(program, reduced));
-      if (cut.sweeps > 1 && !is_worth_chaining(cut.stage)) cut = cut_off(rest, blank, in_place, 1);
+      Cut cut = cut_off(rest, blank, most_sweeps(program, reduced));
+      if (cut.sweeps > 1 && !is_worth_chaining(cut.stage)) cut = cut_off(rest, blank, 1);
       if (!best || rank_of(cut) < rank_of(*best)) best = std::move(cut);
     }
     if (!best) break;

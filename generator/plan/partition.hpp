@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "generator/ir/program.hpp"
-#include "generator/plan/in_place.hpp"
 
 namespace hipkiln::plan {
 
@@ -16,20 +15,16 @@ struct Stage {
   ir::Program program;
   ir::AxisSet kept = 0;
   ir::AxisSet reduced = 0;
-  // Tensors from this one on lie in the workspace, at their offsets.
-  ir::TensorId first_temporary = 0;
-  // The outputs that may be an input too, and so must be written after it is last read.
-  std::vector<ir::TensorId> overwriting;
 };
 
 struct Partition {
   std::vector<Stage> stages;
-  std::int64_t workspace_bytes = 0;
+  std::int64_t workspace_bytes = 0;  // With those that were taken before.
 };
 
 // `is_worth_chaining` is asked about each stage that would sweep its reduced axes more than once. If not,
-// the stage stops after its first sweep.
-Partition partition(const ir::Program& program, const TensorPairs& in_place,
+// the stage stops after its first sweep. A store of a pair in `in_place` waits until its partner has been read.
+Partition partition(const ir::Program& program, std::int64_t taken_bytes,
                     const std::function<bool(const Stage&)>& is_worth_chaining);
 
 }  // namespace hipkiln::plan

@@ -4,11 +4,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "generator/ir/verify.hpp"
-#include "generator/plan/in_place.hpp"
 #include "generator/plan/partition.hpp"
-#include "generator/plan/rounding.hpp"
-#include "generator/plan/simplify.hpp"
 #include "generator/plan/strategies.hpp"
 
 namespace hipkiln::plan {
@@ -55,29 +51,35 @@ Offer first_offer(const Backend& backend, const Stage& stage, const Stage* next,
   throw std::logic_error("every strategy has declined a stage");
 }
 
-}  // namespace
-
-ProgramPlan plan_program(const ir::Program& program, const Target& target, const Tuning& tuning) {
-  verify(program);
-  const Backend& backend = backend_of(target);
-  ProgramPlan plan{.in_place = in_place_pairs(program)};
-  Planning planning{.target = target, .tuning = tuning};
-  Partition parts = partition(round_shared_products(drop_unit_axes(program)), plan.in_place,
-                              [&](const Stage& stage) { return backend.is_worth_chaining(stage, planning); });
+void add_kernels(ProgramPlan& plan, Partition parts, const Backend& backend, Planning& planning) {
   planning.scratch_start = parts.workspace_bytes;
+  planning.scratch_bytes = 0;
   std::vector<const Stage*> stages;
   stages.reserve(parts.stages.size());
   for (Stage& stage : parts.stages) stages.push_back(&planning.keep(std::move(stage)));
 
   for (std::size_t at = 0; at < stages.size();) {
-    if (at > 0) planning.just_swept = swept_inputs(*stages[at - 1]);
     Offer offer =
         first_offer(backend, *stages[at], at + 1 < stages.size() ? stages[at + 1] : nullptr, planning);
     std::ranges::move(offer.kernels, std::back_inserter(plan.kernels));
     at += offer.stages;
+    if (at < stages.size()) planning.just_swept = swept_inputs(*stages[at - 1]);
+  }
+  plan.workspace_bytes = std::max(plan.workspace_bytes, parts.workspace_bytes + planning.scratch_bytes);
+}
+
+}  // namespace
+
+ProgramPlan plan_programs(const lower::Lowered& lowered, const Target& target, const Tuning& tuning) {
+  const Backend& backend = backend_of(target);
+  ProgramPlan plan;
+  Planning planning{.target = target, .tuning = tuning};
+  for (const ir::Program& program : lowered.programs) {
+    planning.just_swept.clear();
+    const auto is_worth_chaining = [&](const Stage& stage) { return backend.is_worth_chaining(stage, planning); };
+    add_kernels(plan, partition(program, lowered.workspace_bytes, is_worth_chaining), backend, planning);
   }
   if (backend.link_kernels) backend.link_kernels(plan.kernels, planning);
-  plan.workspace_bytes = parts.workspace_bytes + planning.scratch_bytes;
   plan.stages = std::move(planning.stages);
   return plan;
 }

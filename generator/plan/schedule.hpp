@@ -14,8 +14,7 @@
 
 namespace hipkiln::plan {
 
-// Stands for the workspace where a tensor is expected. The workspace has `full_alignment`.
-inline constexpr ir::TensorId workspace_buffer = -1;
+using ir::workspace_buffer;
 
 // No kernel's arguments are longer, so a launch can fill them in on the stack.
 inline constexpr std::size_t max_argument_bytes = 16384;
@@ -88,8 +87,8 @@ struct Schedule {
   Tuning tuning;                // That it was made with.
   std::vector<Kernel> kernels;  // None if there is nothing to write.
   std::int64_t workspace_bytes = 0;
-  // The (output, input) pairs that may be the very same view.
-  std::vector<std::pair<ir::TensorId, ir::TensorId>> in_place;
+  // The (output, input) pairs that may be the very same view, sorted.
+  ir::TensorPairs in_place;
 };
 
 }  // namespace hipkiln::plan

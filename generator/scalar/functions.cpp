@@ -61,6 +61,14 @@ std::optional<DType> result_type(Function function, std::span<const DType> opera
   return std::nullopt;
 }
 
+bool converts(Function function, std::span<const DType> operands, DType result) {
+  if (operands.size() != 1) return false;
+  const Typing typing = info_of(function).typing;
+  const bool keeps_width =
+      size_of(operands[0]) == size_of(result) && operands[0] != DType::boolean && result != DType::boolean;
+  return typing == Typing::conversion || (typing == Typing::reinterpretation && keeps_width);
+}
+
 std::string gpu_pattern(Function function, DType type) {
   const FunctionInfo& info = info_of(function);
   return pattern(info, info.gpu, "hk::", type);

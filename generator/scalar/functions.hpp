@@ -104,6 +104,9 @@ const FunctionInfo& info_of(Function function);
 // none of its own.
 std::optional<DType> result_type(Function function, std::span<const DType> operands);
 
+// Whether the function is a conversion that can give this type.
+bool converts(Function function, std::span<const DType> operands, DType result);
+
 // The format string of a call whose result has this type.
 std::string gpu_pattern(Function function, DType type);
 std::string cpu_pattern(Function function, DType type);

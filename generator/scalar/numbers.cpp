@@ -1,5 +1,7 @@
 #include "generator/scalar/numbers.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -53,5 +55,11 @@ void write_number(std::byte* place, DType type, Number number) {
     type == DType::i32 ? write(static_cast<std::int32_t>(integer)) : write(integer);
   }
 }
+
+std::string text_of(const Constant& constant) {
+  return std::visit([](auto value) { return fmt::format("{}", value); }, constant.value);
+}
+
+std::string text_of(const Argument& argument) { return "argument " + text_of(Constant{argument.value}); }
 
 }  // namespace hipkiln::scalar

@@ -72,4 +72,8 @@ Number bound_value(const Binding& binding, DType type, Scalar given);
 // As a kernel reads an argument of this type: f64, f32, i64 or i32.
 void write_number(std::byte* place, DType type, Number number);
 
+// For the printers: "0.5", and "argument 1e-05".
+std::string text_of(const Constant& constant);
+std::string text_of(const Argument& argument);
+
 }  // namespace hipkiln::scalar

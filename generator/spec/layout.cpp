@@ -80,9 +80,9 @@ void check_span(const Tensor& tensor) {
 
 }  // namespace
 
-void check_shape(std::string_view owner, const Dims& shape) {
-  if (shape.size() > max_rank) {
-    refuse("{}: shape {} has rank {}, and the limit is {}", owner, show(shape), shape.size(), max_rank);
+void check_shape(std::string_view owner, const Dims& shape, int most_rank) {
+  if (std::ssize(shape) > most_rank) {
+    refuse("{}: shape {} has rank {}, and the limit is {}", owner, show(shape), shape.size(), most_rank);
   }
   Wide product = 1;
   for (const std::int64_t extent : shape) {

@@ -14,7 +14,7 @@ inline constexpr int max_op_rank = 8;  // For the ops that have a name of their 
 
 // Refuses a rank above the limit, a negative extent, and extents whose product overflows.
 // `owner` begins the message.
-void check_shape(std::string_view owner, const Dims& shape);
+void check_shape(std::string_view owner, const Dims& shape, int most_rank = max_rank);
 
 // These three take a shape that has passed `check_shape`.
 std::int64_t element_count(const Dims& shape);

@@ -62,7 +62,10 @@ std::string unknown_name(std::string_view kind, std::string_view name,
     const std::size_t edits = 2 * edit_distance(typed, folded(excerpt(candidate)));
     return abbreviates ? std::min<std::size_t>(edits, 3) : edits;
   };
-  message += fmt::format("; did you mean '{}'?", excerpt(std::ranges::min(valid, {}, distance)));
+  const std::string_view nearest = std::ranges::min(valid, {}, distance);
+  // More edits than a third of its letters make it another word.
+  if (distance(nearest) <= std::max<std::size_t>(3, 2 * std::max(shown.size(), nearest.size()) / 3))
+    message += fmt::format("; did you mean '{}'?", excerpt(nearest));
   if (valid.size() > 1 && valid.size() <= 16) {
     message += fmt::format(" (valid: {})", excerpt(fmt::format("{}", fmt::join(valid, ", "))));
   }
@@ -74,6 +77,24 @@ std::string line_and_column(std::string_view text, std::size_t offset) {
   const std::string_view line = before.substr(before.rfind('\n') + 1);
   return fmt::format("line {}, column {}", std::ranges::count(before, '\n') + 1,
                      std::ssize(line) - std::ranges::count_if(line, continues_character) + 1);
+}
+
+std::string line_with_caret(std::string_view text, std::size_t offset) {
+  constexpr std::size_t reach = 60;
+  const std::size_t line_start = text.substr(0, offset).rfind('\n') + 1;
+  const std::size_t line_end = std::min(text.find_first_of("\r\n", offset), text.size());
+  std::size_t start = std::max(line_start, offset - std::min(offset, reach));
+  std::size_t end = std::min(line_end, offset + reach);
+  while (start < offset && continues_character(text[start])) ++start;
+  while (end > offset && end < line_end && continues_character(text[end])) --end;
+  const auto shown = [&](std::size_t from, std::size_t to) {
+    std::string part(text.substr(from, to - from));
+    std::ranges::replace(part, '\t', ' ');
+    return excerpt(part);
+  };
+  const std::string before = (start > line_start ? "..." : "") + shown(start, offset);
+  return fmt::format("    {}{}{}\n    {:{}}^", before, shown(offset, end), end < line_end ? "..." : "", "",
+                     std::ssize(before) - std::ranges::count_if(before, continues_character));
 }
 
 }  // namespace hipkiln::spec

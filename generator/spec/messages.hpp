@@ -25,12 +25,15 @@ std::string excerpt(std::string_view text);
 
 std::string show(const Dims& dims);
 
-// "unknown dtype 'f31'; did you mean 'f32'?", and the valid names where they are few.
+// "unknown dtype 'f31'; did you mean 'f32'?" if one is near, and the valid names where they are few.
 std::string unknown_name(std::string_view kind, std::string_view name,
                          const std::vector<std::string_view>& valid);
 
 // "line 2, column 7" for a byte of `text`.
 std::string line_and_column(std::string_view text, std::size_t offset);
+
+// That byte's line, or the part of it nearby, and under it a caret. Both are indented.
+std::string line_with_caret(std::string_view text, std::size_t offset);
 
 // The `name` of each entry.
 template <class Entries>

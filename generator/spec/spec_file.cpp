@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "generator/ops/lower.hpp"
+#include "generator/ops/graph_of.hpp"
 #include "generator/spec/case_reader.hpp"
 #include "generator/spec/float_mode.hpp"
 #include "generator/spec/layout.hpp"
@@ -144,10 +144,10 @@ void check_count(const Tensor& tensor, std::string_view key, const std::optional
 
 std::vector<Case> parse_cases(std::string_view text) { return FileReader().read(text); }
 
-ir::Program lower_case(const Case& test_case) {
+graph::Graph graph_of(const Case& test_case) {
   if (test_case.error) throw SpecError(*test_case.error);
-  ir::Program program = ops::lower(test_case.spec);
-  for (const Tensor& tensor : program.tensors) {
+  graph::Graph graph = ops::graph_of(test_case.spec);
+  for (const Tensor& tensor : graph.tensors) {
     const auto test = test_case.test_data.find(tensor.name);
     if (test == test_case.test_data.end()) continue;
     check_count(tensor, "data", test->second.data);
@@ -156,7 +156,7 @@ ir::Program lower_case(const Case& test_case) {
       refuse("tensor '{}': 'expect' is for outputs, and this is an input", excerpt(tensor.name));
     }
   }
-  return program;
+  return graph;
 }
 
 std::string label_of(const Case& test_case) {

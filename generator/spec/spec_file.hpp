@@ -11,13 +11,13 @@
 #include <string_view>
 #include <vector>
 
-#include "generator/ir/program.hpp"
+#include "generator/graph/graph.hpp"
 
 namespace hipkiln::spec {
 
 inline constexpr std::size_t max_file_bytes = std::size_t{64} << 20;
 inline constexpr std::size_t max_nesting = 16;
-inline constexpr std::size_t max_keys = 256;        // In one object.
+inline constexpr std::size_t max_keys = 2048;       // In one object.
 inline constexpr std::int64_t max_cases = 100'000;  // In one file, after `vary`.
 
 // Elements in logical row-major order, or one for all. A JSON integer that fits an i64 is kept as one.
@@ -49,8 +49,9 @@ struct Case {
 // Throws SpecError only for what spoils the whole file: its syntax (with line and column) or a limit.
 std::vector<Case> parse_cases(std::string_view text);
 
-// Throws the case's `error` if it has one, lowers it, and checks that `data` and `expect` fit their tensors.
-ir::Program lower_case(const Case& test_case);
+// Throws the case's `error` if it has one, builds its graph, and checks that `data` and `expect` fit their
+// tensors.
+graph::Graph graph_of(const Case& test_case);
 
 // "name [N=3]", or "#4 reduce" for a spec without a name.
 std::string label_of(const Case& test_case);

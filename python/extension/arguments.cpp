@@ -6,7 +6,7 @@
 #include <memory>
 #include <set>
 
-#include "generator/ops/fused_parser.hpp"
+#include "generator/language/parser.hpp"
 #include "generator/spec/messages.hpp"
 
 namespace hipkiln::python {
@@ -105,13 +105,13 @@ std::shared_ptr<const ProgramNames> names_in(std::string_view program) {
   constexpr std::size_t most_remembered = 1024;
   static std::map<std::string, std::shared_ptr<const ProgramNames>, std::less<>> known;
   if (const auto found = known.find(program); found != known.end()) return found->second;
-  const ops::fused::Syntax syntax = ops::fused::parse(program);
+  const language::Syntax syntax = language::parse(program);
   const auto names = std::make_shared<ProgramNames>();
-  for (const ops::fused::Assignment& assignment : syntax.assignments) {
+  for (const language::Assignment& assignment : syntax.assignments) {
     names->last = names->assigned.emplace(assignment.name, names->assigned.size()).first->first;
   }
-  for (const ops::fused::Term& term : syntax.terms) {
-    if (term.kind == ops::fused::Term::Kind::name) names->read.emplace(term.text);
+  for (const language::Term& term : syntax.terms) {
+    if (term.kind == language::Term::Kind::name) names->read.emplace(term.text);
   }
   if (known.size() == most_remembered) known.clear();
   return known[std::string(program)] = names;

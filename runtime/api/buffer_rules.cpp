@@ -37,28 +37,26 @@ bool same_layout(const spec::Tensor& a, const spec::Tensor& b) {
 
 }  // namespace
 
-BufferRules::BufferRules(const ir::Program& program, const plan::Schedule& schedule)
+BufferRules::BufferRules(const graph::Graph& graph, const plan::Schedule& schedule)
     : workspace_(
           device::footprint_of({.dtype = DType::u8, .shape = {schedule.workspace_bytes}, .strides = {1}})) {
-  const std::vector<spec::Tensor>& tensors = program.tensors;
+  const std::vector<spec::Tensor>& tensors = graph.tensors;
   for (const spec::Tensor& tensor : tensors) {
     footprints_.push_back(device::footprint_of(tensor));
     tensors_.push_back({tensor.name, tensor.dtype, tensor.shape, tensor.strides, tensor.offset,
                         std::max(tensor.alignment, size_of(tensor.dtype)), tensor.is_output,
                         static_cast<std::size_t>(footprints_.back().end)});
   }
-  for (TensorLayout& tensor : tensors_) tensor.is_updated = tensor.is_output && tensor.buffer_bytes > 0;
-  for (const ir::Store& store : program.stores) tensors_[store.tensor].is_updated = store.when.has_value();
-  for (const ir::Node& node : program.nodes) {
-    const auto* load = std::get_if<ir::Load>(&node.op);
-    if (load && tensors[load->tensor].is_output) tensors_[load->tensor].is_updated = true;
-  }
+  const std::vector<bool> is_read = tensors_read(graph);
   for (std::size_t output = 0; output < tensors.size(); ++output) {
     if (!tensors[output].is_output) continue;
+    const graph::Output* written = output_to(graph, static_cast<spec::TensorId>(output));
+    tensors_[output].is_updated =
+        is_read[output] || (written ? written->when.has_value() : tensors_[output].buffer_bytes > 0);
     for (std::size_t other = 0; other < tensors.size(); ++other) {
       if (tensors[other].is_output && other >= output) continue;
-      const bool in_place =
-          std::ranges::count(schedule.in_place, std::pair<spec::TensorId, spec::TensorId>(output, other)) > 0;
+      const bool in_place = std::ranges::binary_search(
+          schedule.in_place, std::pair<spec::TensorId, spec::TensorId>(output, other));
       pairs_.push_back({output, other, in_place && same_layout(tensors[output], tensors[other])});
     }
   }

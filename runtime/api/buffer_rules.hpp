@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "generator/graph/graph.hpp"
 #include "generator/plan/schedule.hpp"
 #include "runtime/device/footprint.hpp"
 
@@ -14,7 +15,7 @@ namespace hipkiln::runtime {
 
 class BufferRules {
  public:
-  BufferRules(const ir::Program& program, const plan::Schedule& schedule);
+  BufferRules(const graph::Graph& graph, const plan::Schedule& schedule);
 
   [[nodiscard]] const std::vector<TensorLayout>& tensors() const { return tensors_; }
   [[nodiscard]] std::span<const device::Footprint> footprints() const { return footprints_; }

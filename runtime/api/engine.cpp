@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "generator/lower/lower.hpp"
 #include "generator/make_schedule.hpp"
-#include "generator/ops/lower.hpp"
-#include "generator/plan/in_place.hpp"
+#include "generator/ops/graph_of.hpp"
 #include "generator/spec/float_mode.hpp"
 #include "runtime/api/tuning.hpp"
 #include "runtime/compiler/settings.hpp"
@@ -62,45 +62,45 @@ Counters Engine::counters() {
 
 Plan Engine::prepare(const Spec& spec, const std::optional<plan::Tuning>& tuning) {
   const DefaultFloatMode mode;
-  ir::Program program = ops::lower(spec);
+  graph::Graph graph = ops::graph_of(spec);
   recorder_.record(spec);
-  return prepare(std::move(program), tuning, [&] { return to_json(spec); });
+  return prepare(std::move(graph), tuning, [&] { return to_json(spec); });
 }
 
-Plan Engine::prepare(ir::Program program, const std::optional<plan::Tuning>& tuning,
+Plan Engine::prepare(graph::Graph graph, const std::optional<plan::Tuning>& tuning,
                      const Describe& describe) {
   const DefaultFloatMode mode;
   if (!device_->target()) {
     // The interpreter could take any aliasing, but refuses what a GPU would.
-    plan::Schedule no_kernels{.in_place = plan::in_place_pairs(program)};
-    return assemble(std::move(program), std::move(no_kernels), {});
+    plan::Schedule no_kernels{.in_place = lower::lower(graph).in_place};
+    return assemble(std::move(graph), std::move(no_kernels), {});
   }
   plan::Target target = *device_->target();
   while (true) {
     plan::Schedule schedule =
-        tuning ? plan::make_schedule(program, target, *tuning) : stored_schedule(store_, program, target);
+        tuning ? plan::make_schedule(graph, target, *tuning) : stored_schedule(store_, graph, target);
     Kernels kernels = kernels_.load(schedule, describe);
     if (target.cooperative_units > 0 && !grids_fit(schedule, kernels)) {
       target.cooperative_units = 0;
       continue;
     }
     const std::optional<int> too_many = oversized_cluster(schedule, kernels);
-    if (!too_many) return assemble(std::move(program), std::move(schedule), std::move(kernels));
+    if (!too_many) return assemble(std::move(graph), std::move(schedule), std::move(kernels));
     if (*too_many > target.cluster_blocks)
       throw InternalError("the planner exceeds the target's cluster size");
     target.cluster_blocks = *too_many / 2;
   }
 }
 
-Plan Engine::prepare_schedule(ir::Program program, plan::Schedule schedule) {
-  Kernels kernels = kernels_.load(schedule, [&] { return program.label; });
-  return assemble(std::move(program), std::move(schedule), std::move(kernels));
+Plan Engine::prepare_schedule(graph::Graph graph, plan::Schedule schedule) {
+  Kernels kernels = kernels_.load(schedule, [&] { return graph.label; });
+  return assemble(std::move(graph), std::move(schedule), std::move(kernels));
 }
 
-Plan Engine::assemble(ir::Program program, plan::Schedule schedule, Kernels kernels) {
+Plan Engine::assemble(graph::Graph graph, plan::Schedule schedule, Kernels kernels) {
   ++prepared_;
   return Access::wrap(
-      std::make_shared<PreparedPlan>(device_, std::move(program), std::move(schedule), std::move(kernels)));
+      std::make_shared<PreparedPlan>(device_, std::move(graph), std::move(schedule), std::move(kernels)));
 }
 
 std::vector<std::future<Plan>> Engine::prepare_async(std::vector<Spec> specs) {

@@ -26,8 +26,8 @@ class Engine {
   Counters counters();
 
   Plan prepare(const Spec& spec, const std::optional<plan::Tuning>& tuning = {});
-  Plan prepare(ir::Program program, const std::optional<plan::Tuning>& tuning, const Describe& describe);
-  Plan prepare_schedule(ir::Program program, plan::Schedule schedule);
+  Plan prepare(graph::Graph graph, const std::optional<plan::Tuning>& tuning, const Describe& describe);
+  Plan prepare_schedule(graph::Graph graph, plan::Schedule schedule);
   std::vector<std::future<Plan>> prepare_async(std::vector<Spec> specs);
 
   // The steps of a one-line call: `find_plan`, `add_plan` if that gives null, and `run`.
@@ -42,7 +42,7 @@ class Engine {
   SpecTexts& spec_texts() { return spec_texts_; }
 
  private:
-  Plan assemble(ir::Program program, plan::Schedule schedule, Kernels kernels);
+  Plan assemble(graph::Graph graph, plan::Schedule schedule, Kernels kernels);
 
   std::shared_ptr<const device::Device> device_;
   compiler::KernelStore store_;

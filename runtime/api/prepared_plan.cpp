@@ -25,30 +25,30 @@ void write_scalars(std::byte* arguments, const plan::Kernel& kernel, GivenScalar
 
 }  // namespace
 
-PreparedPlan::PreparedPlan(std::shared_ptr<const device::Device> device, ir::Program program,
+PreparedPlan::PreparedPlan(std::shared_ptr<const device::Device> device, graph::Graph graph,
                            plan::Schedule schedule, Kernels kernels)
     : device_(std::move(device)),
       schedule_(std::move(schedule)),
       kernels_(std::move(kernels)),
-      rules_(program, schedule_),
-      scalar_rules_(program) {
+      rules_(graph, schedule_),
+      scalar_rules_(graph) {
   for (const plan::Kernel& kernel : schedule_.kernels) {
     if (kernel.arguments.size() <= plan::max_argument_bytes) continue;
     throw InternalError(fmt::format("{} has {} bytes of arguments", kernel.name, kernel.arguments.size()));
   }
-  if (!device_->target()) interpreted_ = std::move(program);
+  if (!device_->target()) interpreted_ = std::move(graph);
 }
 
 void PreparedPlan::interpret(std::span<const void* const> buffers, GivenScalars scalars) const {
   const DefaultFloatMode mode;
-  ir::Program program = interpreted_;
-  for (ir::Node& node : program.nodes) {
-    auto* argument = std::get_if<ir::Argument>(&node.op);
+  graph::Graph graph = interpreted_;
+  for (graph::Node& node : graph.nodes) {
+    auto* argument = std::get_if<graph::Argument>(&node.op);
     if (!argument || !argument->binding || scalars.empty()) continue;
     if (const Scalar* given = scalars[argument->binding->scalar])
       argument->value = scalar::bound_value(*argument->binding, node.type, *given);
   }
-  reference::run(program, std::span(const_cast<void* const*>(buffers.data()), buffers.size()));
+  reference::run(graph, std::span(const_cast<void* const*>(buffers.data()), buffers.size()));
 }
 
 void PreparedPlan::launch(std::span<const void* const> buffers, Workspace workspace, Stream stream,

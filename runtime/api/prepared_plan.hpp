@@ -19,7 +19,7 @@ using Kernels = std::vector<std::shared_ptr<const device::LoadedKernel>>;
 class PreparedPlan {
  public:
   // `kernels` are those of `schedule`, loaded on `device`.
-  PreparedPlan(std::shared_ptr<const device::Device> device, ir::Program program, plan::Schedule schedule,
+  PreparedPlan(std::shared_ptr<const device::Device> device, graph::Graph graph, plan::Schedule schedule,
                Kernels kernels);
 
   [[nodiscard]] const device::Device& device() const { return *device_; }
@@ -41,7 +41,7 @@ class PreparedPlan {
   Kernels kernels_;
   BufferRules rules_;
   ScalarRules scalar_rules_;
-  ir::Program interpreted_;  // Empty but on `reference`.
+  graph::Graph interpreted_;  // Empty but on `reference`.
 };
 
 }  // namespace hipkiln::runtime

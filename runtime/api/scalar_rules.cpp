@@ -7,10 +7,10 @@
 
 namespace hipkiln::runtime {
 
-ScalarRules::ScalarRules(const ir::Program& program)
-    : scalars_(program.scalars), is_used_as_integer_(scalars_.size()) {
-  for (const ir::Node& node : program.nodes) {
-    const auto* argument = std::get_if<ir::Argument>(&node.op);
+ScalarRules::ScalarRules(const graph::Graph& graph)
+    : scalars_(graph.scalars), is_used_as_integer_(scalars_.size()) {
+  for (const graph::Node& node : graph.nodes) {
+    const auto* argument = std::get_if<graph::Argument>(&node.op);
     if (argument && argument->binding && !is_floating(node.type))
       is_used_as_integer_[argument->binding->scalar] = true;
   }

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "generator/ir/program.hpp"
+#include "generator/graph/graph.hpp"
 
 namespace hipkiln::runtime {
 
@@ -18,7 +18,7 @@ using GivenScalars = std::span<const Scalar* const>;
 
 class ScalarRules {
  public:
-  explicit ScalarRules(const ir::Program& program);
+  explicit ScalarRules(const graph::Graph& graph);
 
   [[nodiscard]] const std::vector<scalar::LaunchScalar>& scalars() const { return scalars_; }
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;

@@ -10,13 +10,13 @@ Plan prepare(const Context& context, const Spec& spec, const std::optional<plan:
   return Access::engine_of(context).prepare(spec, tuning);
 }
 
-Plan prepare(const Context& context, ir::Program program, const std::optional<plan::Tuning>& tuning) {
-  const Describe describe = [label = program.label] { return label; };
-  return Access::engine_of(context).prepare(std::move(program), tuning, describe);
+Plan prepare(const Context& context, graph::Graph graph, const std::optional<plan::Tuning>& tuning) {
+  const Describe describe = [label = graph.label] { return label; };
+  return Access::engine_of(context).prepare(std::move(graph), tuning, describe);
 }
 
-Plan prepare_schedule(const Context& context, ir::Program program, plan::Schedule schedule) {
-  return Access::engine_of(context).prepare_schedule(std::move(program), std::move(schedule));
+Plan prepare_schedule(const Context& context, graph::Graph graph, plan::Schedule schedule) {
+  return Access::engine_of(context).prepare_schedule(std::move(graph), std::move(schedule));
 }
 
 compiler::Request request_for(const plan::Kernel& kernel, const plan::Target& target) {

@@ -13,13 +13,14 @@
 namespace hipkiln::runtime {
 namespace {
 
-// The planner's own kernels stand for the program. So the values of launch arguments don't matter, and a
+// The planner's own kernels stand for the graph. So the values of launch arguments don't matter, and a
 // tuning lapses when the planner learns to do something else.
-std::string key_of(const ir::Program& program, const plan::Target& target, const plan::Schedule& untuned) {
-  std::string key = fmt::format("tuning {} {}\n", target.architecture, program.extents);
-  for (const spec::Tensor& tensor : program.tensors)
+std::string key_of(const graph::Graph& graph, const plan::Target& target, const plan::Schedule& untuned) {
+  std::string key = fmt::format("tuning {}\n", target.architecture);
+  for (const spec::Tensor& tensor : graph.tensors)
     key += fmt::format("{} {}\n", tensor.shape, tensor.strides);
-  for (const plan::Kernel& kernel : untuned.kernels) key += kernel.definition;
+  for (const plan::Kernel& kernel : untuned.kernels)
+    key += fmt::format("{} {}\n{}", kernel.kept_extents, kernel.reduced_extents, kernel.definition);
   return key;
 }
 
@@ -43,25 +44,25 @@ bool lacks_kernels(compiler::KernelStore& store, const plan::Target& target, con
 
 }  // namespace
 
-plan::Schedule stored_schedule(compiler::KernelStore& store, const ir::Program& program,
+plan::Schedule stored_schedule(compiler::KernelStore& store, const graph::Graph& graph,
                                const plan::Target& target) {
-  plan::Schedule untuned = plan::make_schedule(program, target);
-  const std::optional<std::string> record = store.load_record(key_of(program, target, untuned));
+  plan::Schedule untuned = plan::make_schedule(graph, target);
+  const std::optional<std::string> record = store.load_record(key_of(graph, target, untuned));
   if (!record) return untuned;
   plan::Tuning tuning;
   std::istringstream lines(*record);
   for (std::pair<std::string, int> choice; lines >> std::quoted(choice.first) >> choice.second;) {
     tuning.insert(choice);
   }
-  plan::Schedule tuned = plan::make_schedule(program, target, tuning);
+  plan::Schedule tuned = plan::make_schedule(graph, target, tuning);
   return lacks_kernels(store, target, tuned, untuned) ? std::move(untuned) : std::move(tuned);
 }
 
-void store_tuning(compiler::KernelStore& store, const ir::Program& program, const plan::Target& target,
+void store_tuning(compiler::KernelStore& store, const graph::Graph& graph, const plan::Target& target,
                   const plan::Tuning& tuning) {
   std::ostringstream lines;
   for (const auto& [name, value] : tuning) lines << std::quoted(name) << ' ' << std::to_string(value) << '\n';
-  store.save_record(key_of(program, target, plan::make_schedule(program, target)), target.architecture,
+  store.save_record(key_of(graph, target, plan::make_schedule(graph, target)), target.architecture,
                     lines.str());
 }
 

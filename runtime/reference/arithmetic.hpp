@@ -1,4 +1,4 @@
-// The program's functions on single values, each carrying a bound on a device's error.
+// The graph's functions on single values, each carrying a bound on a device's error.
 #pragma once
 
 #include <cmath>

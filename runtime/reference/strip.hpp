@@ -1,12 +1,12 @@
-// The interpreter's unit of work: neighbouring points along one loop axis. It is long enough to hide the cost
-// of dispatching on a node, and short enough that no intermediate value is ever held in full.
+// The interpreter's unit of work: neighbouring elements along one dimension of a shape. It is long enough to
+// hide the cost of dispatching on a node, and short enough that elementwise steps aren't held in full.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
-#include <vector>
 
-#include "generator/ir/program.hpp"
+#include "generator/graph/graph.hpp"
+#include "runtime/reference/array.hpp"
 
 namespace hipkiln::reference {
 
@@ -22,72 +22,64 @@ class Strip {
  public:
   static constexpr std::int64_t max_length = 256;
 
-  // Runs along the last of `axes` that is long, or else along the longest.
-  Strip(const Dims& extents, ir::AxisSet axes) : extents_(extents), start_(extents.size()) {
+  // Runs along the last dimension that is long, or else along the longest. None is empty.
+  explicit Strip(const Dims& shape) : shape_(shape), start_(shape.size()) {
     std::int64_t longest = 2;
-    for (int axis = 0; axis < std::ssize(extents); ++axis) {
-      if (!ir::contains(axes, axis) || extents[axis] < longest) continue;
-      longest = std::min(extents[axis], max_length / 8);
-      axis_ = axis;
+    for (int d = 0; d < std::ssize(shape); ++d) {
+      if (shape[d] < longest) continue;
+      longest = std::min(shape[d], max_length / 8);
+      dimension_ = d;
     }
   }
 
-  bool runs_along(ir::AxisSet axes) const { return axis_ >= 0 && ir::contains(axes, axis_); }
+  bool runs_along(graph::Axes axes) const { return dimension_ >= 0 && graph::contains(axes, dimension_); }
   int length() const {
-    return axis_ < 0 ? 1 : static_cast<int>(std::min(max_length, extents_[axis_] - start_[axis_]));
+    return dimension_ < 0 ? 1
+                          : static_cast<int>(std::min(max_length, shape_[dimension_] - start_[dimension_]));
   }
 
-  // Calls `visit` at each of the strip's places along `axes`, none of which is empty. Calls may nest.
+  // Calls `visit` at each of the strip's places along `axes`. Calls may nest.
   template <class Visit>
-  void sweep(ir::AxisSet axes, Visit visit) {
+  void sweep(graph::Axes axes, Visit visit) {
     do visit();
     while (advance(axes));
   }
 
-  Progression along(const ir::Affine& affine) const {
-    Progression progression{affine.constant};
-    for (const auto& [axis, coefficient] : affine.terms) {
-      progression.first += coefficient * start_[axis];
-      if (axis == axis_) progression.step += coefficient;
+  // Of an array whose shape broadcasts to the strip's.
+  Progression places_in(const Array& array) const {
+    Progression places{array.offset};
+    for (std::size_t own = 0, d = shape_.size() - array.shape.size(); d < shape_.size(); ++own, ++d) {
+      if (array.shape[own] == 1) continue;
+      places.first += start_[d] * array.strides[own];
+      if (static_cast<int>(d) == dimension_) places.step = array.strides[own];
     }
-    return progression;
-  }
-
-  // The sum of index[d] * weights[d].
-  Progression along(const std::vector<ir::Affine>& index, const Dims& weights) const {
-    Progression total;
-    for (std::size_t d = 0; d < index.size(); ++d) {
-      const Progression entry = along(index[d]);
-      total.first += entry.first * weights[d];
-      total.step += entry.step * weights[d];
-    }
-    return total;
+    return places;
   }
 
   // The row-major position among the points of `axes`.
-  Progression place_in(ir::AxisSet axes) const {
-    Progression place;
-    for (int axis = 0; axis < std::ssize(extents_); ++axis) {
-      if (!ir::contains(axes, axis)) continue;
-      place = {place.first * extents_[axis] + start_[axis], axis == axis_ ? 1 : place.step * extents_[axis]};
+  Progression position_in(graph::Axes axes) const {
+    Progression position;
+    for (int d = 0; d < std::ssize(shape_); ++d) {
+      if (!graph::contains(axes, d)) continue;
+      position = {position.first * shape_[d] + start_[d], d == dimension_ ? 1 : position.step * shape_[d]};
     }
-    return place;
+    return position;
   }
 
  private:
-  bool advance(ir::AxisSet axes) {
-    for (auto axis = static_cast<int>(extents_.size()); axis-- > 0;) {
-      if (!ir::contains(axes, axis)) continue;
-      start_[axis] += axis == axis_ ? length() : 1;
-      if (start_[axis] < extents_[axis]) return true;
-      start_[axis] = 0;
+  bool advance(graph::Axes axes) {
+    for (auto d = static_cast<int>(shape_.size()); d-- > 0;) {
+      if (!graph::contains(axes, d)) continue;
+      start_[d] += d == dimension_ ? length() : 1;
+      if (start_[d] < shape_[d]) return true;
+      start_[d] = 0;
     }
     return false;
   }
 
-  const Dims& extents_;
+  const Dims& shape_;
   Dims start_;
-  int axis_ = -1;
+  int dimension_ = -1;
 };
 
 }  // namespace hipkiln::reference

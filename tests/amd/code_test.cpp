@@ -51,7 +51,7 @@ std::string library_in(const std::string& variable) {
 }
 
 std::vector<plan::Kernel> kernels_of(const cli::Entry& entry, const plan::Target& target) {
-  return plan::make_schedule(entry.lower(), target).kernels;
+  return plan::make_schedule(entry.graph(), target).kernels;
 }
 
 // Those of strategies.json, and the first and the last random one of each strategy.

@@ -25,7 +25,7 @@ KernelsByStrategy kernels_of(const std::vector<Entry>& entries, const plan::Targ
                              const plan::Tuning& tuning = {}) {
   KernelsByStrategy kernels;
   for (const Entry& entry : entries) {
-    for (const plan::Kernel& kernel : plan::make_schedule(entry.lower(), target, tuning).kernels) {
+    for (const plan::Kernel& kernel : plan::make_schedule(entry.graph(), target, tuning).kernels) {
       kernels[kernel.strategy].push_back(kernel);
     }
   }
@@ -63,7 +63,7 @@ TEST_CASE("each of those runs works in place for many ops, strategies and views"
     std::set<std::string> ops, strategies;
     int specs = 0, offset_views = 0, several_kernels = 0;
     for (const Entry& entry : random_entries({.seed = seeds[run]}, RANDOM_COUNT)) {
-      const auto program = entry.lower();
+      const auto program = entry.graph();
       const plan::Schedule schedule = plan::make_schedule(program, target);
       const auto shared = choose_shared_buffers(entry.test_case, program, schedule, seeds[run]);
       if (shared.empty()) continue;
@@ -112,7 +112,7 @@ TEST_CASE("plans of large tensors stay inside AMD's launch limits") {
   for (const char* target : {"gfx90a", "gfx950", "gfx1030"}) {
     for (const Entry& entry : entries) {
       for (const plan::Kernel& kernel :
-           plan::make_schedule(entry.lower(), plan::parse_target(target)).kernels) {
+           plan::make_schedule(entry.graph(), plan::parse_target(target)).kernels) {
         INFO(kernel.strategy, " for ", std::string(target), ": ", to_json(entry.test_case.spec));
         CHECK(kernel.grid_x >= 1);
         CHECK(kernel.grid_y >= 1);

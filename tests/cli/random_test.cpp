@@ -19,7 +19,7 @@ namespace hipkiln::cli {
 namespace {
 
 plan::Schedule schedule_of(const Spec& spec, const plan::Target& target) {
-  return plan::make_schedule(Entry{.test_case = {.spec = spec}}.lower(), target);
+  return plan::make_schedule(Entry{.test_case = {.spec = spec}}.graph(), target);
 }
 
 TEST_CASE("any op's example gives valid specs of many shapes, dtypes and views") {
@@ -74,7 +74,7 @@ TEST_CASE("random programs are graphs, and some are long") {
     // Its assignment, and two users.
     shared_values += std::ranges::any_of(
         names, [&](const std::string& name) { return std::ranges::count(names, name) >= 3; });
-    const std::vector<spec::Tensor> tensors = entry.lower().tensors;
+    const std::vector<spec::Tensor> tensors = entry.graph().tensors;
     several_outputs += std::ranges::count(tensors, true, &spec::Tensor::is_output) > 1;
     several_inputs += std::ranges::count_if(tensors, [&](const spec::Tensor& tensor) {
                         return !tensor.is_output && tensor.shape == tensors.front().shape;

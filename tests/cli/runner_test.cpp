@@ -60,7 +60,7 @@ TEST_CASE("where the error has no bound, only the interpreter's value passes") {
     CHECK(giving(huge, wrong) == Contains("without a bound"));
   }
   // Rounding leaves the sign of the root's operand open. In f64 it is negative.
-  constexpr std::string_view edge = R"json({"op": "fused", "program": "y = sqrt(1 - x * 0.1)", "tensors": {
+  constexpr std::string_view edge = R"json({"op": "fused", "graph": "y = sqrt(1 - x * 0.1)", "tensors": {
       "x": {"dtype": "f32", "shape": [1], "data": 10}, "y": {}}})json";
   CHECK(giving(edge, NAN) == "none");
   CHECK(giving(edge, 77) == Contains("without a bound"));
@@ -113,10 +113,10 @@ TEST_CASE("a kernel that is wrong only in place fails") {
           R"({"op": "reverse", "axes": [0], "tensors": {"x": {"dtype": "f32", "shape": [65536]}}})")
           .at(0);
   const Context context("sim:gfx90a");
-  const auto program = spec::lower_case(reversal);
-  plan::Schedule schedule = plan::make_schedule(program, *runtime::target_of(context));
+  const auto graph = spec::graph_of(reversal);
+  plan::Schedule schedule = plan::make_schedule(graph, *runtime::target_of(context));
   const auto check = [&] {
-    const Plan plan = runtime::prepare_schedule(context, program, schedule);
+    const Plan plan = runtime::prepare_schedule(context, graph, schedule);
     return doctest::String(check_plan(context, reversal, plan, {}).value_or("none").c_str());
   };
   CHECK(check() == "none");
@@ -160,14 +160,14 @@ TEST_CASE("a spec that must be refused fails if it is accepted, or refused for a
 
 TEST_CASE("tune lets a schedule sum in another order, but not give another result") {
   for (const std::string_view spec : {row_sums, padded_copy}) {
-    const ir::Program program = spec::lower_case(spec::parse_cases(spec).at(0));
+    const graph::Graph graph = spec::graph_of(spec::parse_cases(spec).at(0));
     const auto agrees = [&](double value) {
-      HostTensor want(program.tensors[1]);
-      HostTensor got(program.tensors[1]);
+      HostTensor want(graph.tensors[1]);
+      HostTensor got(graph.tensors[1]);
       for (HostTensor* host : {&want, &got}) host->fill_bytes(std::byte{0});
       want.fill_elements(500.0);
       got.fill_elements(value);
-      return !compare_schedules(program, got, want);
+      return !compare_schedules(graph, got, want);
     };
     CHECK(agrees(500));
     CHECK(agrees(500.01) == (spec == row_sums));
@@ -177,14 +177,14 @@ TEST_CASE("tune lets a schedule sum in another order, but not give another resul
 }
 
 TEST_CASE("tune's tolerance stays finite for values near the largest") {
-  const ir::Program program = spec::lower_case(
+  const graph::Graph graph = spec::graph_of(
       spec::parse_cases(R"({"op": "copy", "tensors": {"x": {"dtype": "f64", "shape": [4]}}})").at(0));
-  HostTensor want(program.tensors[1]);
-  HostTensor got(program.tensors[1]);
+  HostTensor want(graph.tensors[1]);
+  HostTensor got(graph.tensors[1]);
   want.fill_elements(1e308);
   for (const double wrong : {0.0, HUGE_VAL}) {
     got.fill_elements(wrong);
-    CHECK(compare_schedules(program, got, want));
+    CHECK(compare_schedules(graph, got, want));
   }
 }
 

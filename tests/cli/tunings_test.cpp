@@ -52,7 +52,7 @@ TEST_CASE("--tuning takes whatever tune may choose") {
   const std::vector<Entry> entries = load_entries({SOURCE_FOLDER "/bench/workloads/speed.json"});
   for (const char* target : {"cpu", "gfx90a", "sm_90"}) {
     for (const Entry& entry : entries) {
-      for (const plan::Tuning& tuning : plan::tuning_candidates(entry.lower(), plan::parse_target(target)))
+      for (const plan::Tuning& tuning : plan::tuning_candidates(entry.graph(), plan::parse_target(target)))
         CHECK((parse_tuning(tuning_text(tuning)) == tuning));
     }
   }
@@ -60,22 +60,22 @@ TEST_CASE("--tuning takes whatever tune may choose") {
 
 TEST_CASE("a machine that compiles nothing takes a winner only with its kernels") {
   const testing::Scratch scratch;
-  const ir::Program program =
+  const graph::Graph graph =
       parse_entries(R"({"op": "log", "tensors": {"x": {"dtype": "f32", "shape": [4096]}}})", "")
           .at(0)
-          .lower();
+          .graph();
   const plan::Target target = plan::parse_target("cpu");
   const plan::Tuning winner{{"stream", 1}};
-  const plan::Kernel untuned = plan::make_schedule(program, target).kernels.at(0);
-  const plan::Kernel tuned = plan::make_schedule(program, target, winner).kernels.at(0);
+  const plan::Kernel untuned = plan::make_schedule(graph, target).kernels.at(0);
+  const plan::Kernel tuned = plan::make_schedule(graph, target, winner).kernels.at(0);
   REQUIRE(tuned.definition != untuned.definition);
   compiler::KernelStore builder({.cache_folder = scratch / "cache"});
   compiler::KernelStore strict({.cache_folder = scratch / "cache", .strict = true});
   const auto chosen_by = [&](compiler::KernelStore& store) {
-    return runtime::stored_schedule(store, program, target).kernels.at(0).definition;
+    return runtime::stored_schedule(store, graph, target).kernels.at(0).definition;
   };
   builder.get(runtime::request_for(untuned, target));
-  runtime::store_tuning(builder, program, target, winner);
+  runtime::store_tuning(builder, graph, target, winner);
   CHECK(chosen_by(builder) == tuned.definition);
   CHECK(chosen_by(strict) == untuned.definition);
   builder.get(runtime::request_for(tuned, target));

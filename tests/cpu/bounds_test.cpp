@@ -42,16 +42,16 @@ class Fenced {
 void run_between_fences(const Context& context, const cli::Entry& entry) {
   constexpr std::size_t alignment = 16;
   INFO(to_json(entry.test_case.spec));
-  const ir::Program program = entry.lower();
+  const graph::Graph graph = entry.graph();
   const Plan plan = context.prepare(entry.test_case.spec);
   const Buffer workspace = context.allocate(plan.workspace_bytes());
   for (const bool is_last : {false, true}) {
     std::deque<Fenced> pages;
     std::vector<const void*> buffers;
-    for (spec::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
-      cli::HostTensor host(program.tensors[id]);
+    for (spec::TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+      cli::HostTensor host(graph.tensors[id]);
       host.fill_bytes(std::byte{0});
-      cli::fill_values(host, entry.test_case, program, id, {});
+      cli::fill_values(host, entry.test_case, graph, id, {});
       const std::size_t bytes = (host.buffer().size() + alignment - 1) / alignment * alignment;
       const std::span<std::byte> memory = pages.emplace_back(bytes).memory();
       const std::span<std::byte> buffer = is_last ? memory.last(bytes) : memory;

@@ -43,7 +43,7 @@ TEST_CASE("a kernel's bytes don't depend on what its worker compiled before") {
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
     if (!entry.label.starts_with("rows/") && !entry.label.starts_with("chained")) continue;
     requests.push_back(
-        runtime::request_for(plan::make_schedule(entry.lower(), target).kernels.at(0), target));
+        runtime::request_for(plan::make_schedule(entry.graph(), target).kernels.at(0), target));
   }
   REQUIRE(requests.size() > 2);
   OneWorker forwards;

@@ -6,7 +6,7 @@
 
 #include "cli/cases.hpp"
 #include "generator/make_schedule.hpp"
-#include "generator/ops/lower.hpp"
+#include "generator/ops/graph_of.hpp"
 #include "generator/plan/strategies.hpp"
 #include "runtime/compiler/instruction_sets.hpp"
 #include "runtime/compiler/job.hpp"
@@ -15,13 +15,13 @@
 namespace hipkiln {
 namespace {
 
-std::vector<plan::Kernel> kernels_of(const ir::Program& program) {
-  return plan::make_schedule(program, plan::parse_target("cpu")).kernels;
+std::vector<plan::Kernel> kernels_of(const graph::Graph& graph) {
+  return plan::make_schedule(graph, plan::parse_target("cpu")).kernels;
 }
 
 plan::Kernel transpose_of(std::int64_t rows, std::int64_t columns) {
-  return kernels_of(
-             ops::lower({.op = "permute",
+  return kernels_of(ops::graph_of(
+                        {.op = "permute",
                          .attributes = {{"perm", Dims{1, 0}}},
                          .tensors = {{"x", TensorSpec{.dtype = DType::f32, .shape = Dims{rows, columns}}}}}))
       .at(0);
@@ -30,7 +30,7 @@ plan::Kernel transpose_of(std::int64_t rows, std::int64_t columns) {
 TEST_CASE("each spec of strategies.json gets the strategy that it names, and they reach all") {
   std::set<std::string, std::less<>> reached;
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
-    const std::string strategy = kernels_of(entry.lower()).at(0).strategy;
+    const std::string strategy = kernels_of(entry.graph()).at(0).strategy;
     CHECK_MESSAGE(entry.label.starts_with(strategy + "/"), entry.label, " gets ", strategy);
     reached.insert(strategy);
   }
@@ -43,7 +43,7 @@ TEST_CASE("the specs that are named for bands get them, once their output is str
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
     if (!entry.label.starts_with("tiles/bands")) continue;
     const plan::Schedule schedule =
-        plan::make_schedule(entry.lower(), plan::parse_target("cpu"), {{"stream", 1}});
+        plan::make_schedule(entry.graph(), plan::parse_target("cpu"), {{"stream", 1}});
     CHECK_MESSAGE(schedule.kernels.at(0).definition.find("run_tasks<Bands<") != std::string::npos,
                   entry.label);
   }
@@ -52,7 +52,7 @@ TEST_CASE("the specs that are named for bands get them, once their output is str
 TEST_CASE("the specs that are named for cursors get them without a tuning") {
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
     if (!entry.label.ends_with("/cursors")) continue;
-    CHECK_MESSAGE(kernels_of(entry.lower()).at(0).definition.find("cursors = 4") != std::string::npos,
+    CHECK_MESSAGE(kernels_of(entry.graph()).at(0).definition.find("cursors = 4") != std::string::npos,
                   entry.label);
   }
 }
@@ -60,14 +60,14 @@ TEST_CASE("the specs that are named for cursors get them without a tuning") {
 TEST_CASE("the specs that are named for planes or rows abreast take them in turns, without a tuning") {
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
     if (!entry.label.starts_with("map/planes") && entry.label.find("/abreast") == std::string::npos) continue;
-    CHECK_MESSAGE(kernels_of(entry.lower()).at(0).definition.find("Abreast<") != std::string::npos,
+    CHECK_MESSAGE(kernels_of(entry.graph()).at(0).definition.find("Abreast<") != std::string::npos,
                   entry.label);
   }
 }
 
 TEST_CASE("a small tensor is too little work to share, and a large one makes work for many threads") {
   for (const cli::Entry& entry : cli::random_entries({.max_size = {1024}}, 500)) {
-    for (const plan::Kernel& kernel : kernels_of(entry.lower())) {
+    for (const plan::Kernel& kernel : kernels_of(entry.graph())) {
       CHECK_MESSAGE(kernel.grid_x <= 2 * kernel.block, to_json(entry.test_case.spec));
     }
   }

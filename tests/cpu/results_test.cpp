@@ -21,11 +21,11 @@ plan::Tuning many_tasks() { return {{"stream", 1}, {"task_bytes", 4096}, {"curso
 // A spec's tensors with their seeded values.
 class Tensors {
  public:
-  Tensors(const Context& context, const cli::Entry& entry) : context_(context), program_(entry.lower()) {
-    for (spec::TensorId id = 0; id < std::ssize(program_.tensors); ++id) {
-      cli::HostTensor host(program_.tensors[id]);
+  Tensors(const Context& context, const cli::Entry& entry) : context_(context), graph_(entry.graph()) {
+    for (spec::TensorId id = 0; id < std::ssize(graph_.tensors); ++id) {
+      cli::HostTensor host(graph_.tensors[id]);
       host.fill_bytes(std::byte{0});
-      cli::fill_values(host, entry.test_case, program_, id, {});
+      cli::fill_values(host, entry.test_case, graph_, id, {});
       buffers_.push_back(context.allocate(host.buffer().size()));
       buffers_.back().upload(host.buffer().data(), host.buffer().size());
     }
@@ -41,7 +41,7 @@ class Tensors {
     plan.launch(addresses, workspace.as_workspace());
     std::string bytes;
     for (std::size_t id = 0; id < buffers_.size(); ++id) {
-      if (program_.tensors[id].is_output)
+      if (graph_.tensors[id].is_output)
         bytes.append(static_cast<const char*>(addresses[id]), buffers_[id].size());
     }
     return bytes;
@@ -49,14 +49,14 @@ class Tensors {
 
  private:
   const Context& context_;
-  ir::Program program_;
+  graph::Graph graph_;
   std::vector<Buffer> buffers_;
 };
 
 // Runs the tasks of each kernel through another division among the threads.
 Plan with_grain(const Context& context, const cli::Entry& entry, plan::Schedule schedule, int grain) {
   for (plan::Kernel& kernel : schedule.kernels) kernel.block = grain;
-  return runtime::prepare_schedule(context, entry.lower(), std::move(schedule));
+  return runtime::prepare_schedule(context, entry.graph(), std::move(schedule));
 }
 
 TEST_CASE("every strategy agrees with the interpreter") {
@@ -126,11 +126,11 @@ TEST_CASE("a streamed output gets the same bits wherever it lies in a page, and 
   constexpr std::size_t three_pages = 3072;
   const Context context("cpu");
   // One long row, short ones, and short ones with something computed for each column.
-  for (const auto& [program, shape] :
+  for (const auto& [graph, shape] :
        {std::pair{"y = x * w", Dims{1, 3000}}, std::pair{"y = x * w", Dims{45, 64}},
         std::pair{"y = x * sqrt(w)", Dims{45, 64}}}) {
     const Spec spec{.op = "fused",
-                    .attributes = {{"program", program}},
+                    .attributes = {{"program", graph}},
                     .tensors = {{"x", TensorSpec{.dtype = DType::f32, .shape = shape}},
                                 {"w", TensorSpec{.dtype = DType::f32, .shape = Dims{shape[1]}}},
                                 {"y", TensorSpec{}}}};
@@ -149,7 +149,7 @@ TEST_CASE("a streamed output gets the same bits wherever it lies in a page, and 
       return memory;
     };
     for (std::size_t output = three_pages - 64; output <= three_pages + 64; output += 4)
-      CHECK_MESSAGE((after(streamed, output) == after(cached, output)), program, " at ", output);
+      CHECK_MESSAGE((after(streamed, output) == after(cached, output)), graph, " at ", output);
   }
 }
 

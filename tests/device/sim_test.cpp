@@ -41,9 +41,9 @@ struct Probe {
   void run(std::string_view body) {
     const Context context(device, {.sim_reverse = reverse});
     kernel.definition = fmt::format(frame, runtime::target_of(context)->wave_size, body);
-    const ir::Program program{.tensors = {{"x", DType::i32, {threads}, {1}},
-                                          {"y", DType::i32, {threads}, {1}, 0, full_alignment, true}}};
-    runtime::prepare_schedule(context, program, {.kernels = {kernel}}).launch({x.data(), y.data()});
+    const graph::Graph graph{.tensors = {{"x", DType::i32, {threads}, {1}},
+                                         {"y", DType::i32, {threads}, {1}, 0, full_alignment, true}}};
+    runtime::prepare_schedule(context, graph, {.kernels = {kernel}}).launch({x.data(), y.data()});
   }
 
   std::string device = "sim:gfx90a";

@@ -6,7 +6,7 @@
 #include <regex>
 
 #include "front/sandbox.hpp"
-#include "generator/ops/fused_parser.hpp"
+#include "generator/language/parser.hpp"
 
 namespace hipkiln::test {
 namespace {
@@ -104,7 +104,7 @@ TEST_CASE("a program as people type it means the same") {
 }
 
 TEST_CASE("an error points at line and column") {
-  using namespace ops::fused;
+  using namespace language;
   for (const auto& [program, words] : std::initializer_list<std::pair<std::string, const char*>>{
            {"", "expected an assignment"},
            {"y = x +", "line 1, column 8: expected a name"},
@@ -138,9 +138,9 @@ TEST_CASE("an error points at line and column") {
 }
 
 TEST_CASE("a program at the limits runs") {
-  constexpr std::size_t depth = ops::fused::max_program_nesting;
+  constexpr std::size_t depth = language::max_program_nesting;
   CHECK(result_of("y = " + repeated("(", depth) + "x" + repeated(")", depth))[1] == 2);
-  CHECK(result_of("y = x" + repeated("+x", ops::fused::max_program_terms / 2 - 1))[1] == 1024);
+  CHECK(result_of("y = x" + repeated("+x", language::max_program_terms / 2 - 1))[1] == 1024);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ spec::Case case_of(std::string_view text) { return spec::parse_cases(double_quot
 
 std::string refusal_of(std::string_view text) {
   try {
-    spec::lower_case(case_of(text));
+    spec::graph_of(case_of(text));
   } catch (const SpecError& error) {
     return error.what();
   }
@@ -38,7 +38,7 @@ Numbers random_numbers(std::size_t count, unsigned seed, double low, double high
   return numbers;
 }
 
-Sandbox::Sandbox(spec::Case test_case) : case_(std::move(test_case)), program_(spec::lower_case(case_)) {
+Sandbox::Sandbox(spec::Case test_case) : case_(std::move(test_case)), program_(spec::graph_of(case_)) {
   for (const spec::Tensor& tensor : program_.tensors) {
     std::int64_t last = tensor.offset;
     for (std::size_t d = 0; d < tensor.shape.size(); ++d) {

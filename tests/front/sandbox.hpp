@@ -30,9 +30,9 @@ class Sandbox {
   explicit Sandbox(spec::Case test_case);
   explicit Sandbox(std::string_view text) : Sandbox(case_of(text)) {}
 
-  const ir::Program& program() const { return program_; }
+  const graph::Graph& graph() const { return graph_; }
   bool has(const std::string& name) const { return buffers_.contains(name); }
-  const spec::Tensor& tensor(const std::string& name) const { return program_.tensors[id_of(name)]; }
+  const spec::Tensor& tensor(const std::string& name) const { return graph_.tensors[id_of(name)]; }
   std::size_t size(const std::string& name) const;
   std::byte* element(const std::string& name, std::size_t position);
 
@@ -47,7 +47,7 @@ class Sandbox {
   std::size_t id_of(const std::string& name) const;
 
   spec::Case case_;
-  ir::Program program_;
+  graph::Graph graph_;
   std::map<std::string, std::vector<std::byte>> buffers_;
   reference::ErrorBounds bounds_;
 };

@@ -4,7 +4,7 @@
 #include <hipkiln/error.hpp>
 
 #include "front/sandbox.hpp"
-#include "generator/ops/lower.hpp"
+#include "generator/ops/graph_of.hpp"
 #include "generator/ops/op_table.hpp"
 
 namespace hipkiln::test {
@@ -184,7 +184,7 @@ TEST_CASE("what an output leaves out is inferred") {
 TEST_CASE("a user's text stays text") {
   const spec::Case read = case_of(on_matrix(R"('op': 'copy', 'name': '../*/ \u001b[2J\n#error {}')"));
   CHECK(spec::label_of(read) == "../*/ ?[2J?#error {}");
-  CHECK(spec::lower_case(read).label == "copy");
+  CHECK(spec::graph_of(read).label == "copy");
   CHECK(parse_spec(to_json(read.spec)) == read.spec);
 }
 
@@ -193,7 +193,7 @@ TEST_CASE("each op's example lowers, and is written back as it was read") {
     INFO(op.example);
     const Spec spec = parse_spec(op.example);
     CHECK(spec.op == op.name);
-    CHECK(!ops::lower(spec).stores.empty());
+    CHECK(!ops::graph_of(spec).outputs.empty());
     CHECK(parse_spec(to_json(spec)) == spec);
   }
 }

@@ -34,7 +34,7 @@ bool accepts(std::string_view input) {
   try {
     cases = spec::parse_cases(input);
     cases.resize(std::min(cases.size(), most_cases));
-    for (const spec::Case& test_case : cases) spec::lower_case(test_case);
+    for (const spec::Case& test_case : cases) spec::graph_of(test_case);
   } catch (const SpecError&) {
     return false;
   }

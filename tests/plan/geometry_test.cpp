@@ -16,14 +16,14 @@ namespace {
 TEST_CASE("a template that has two fields of its geometry the other way round doesn't compile") {
   const testing::Scratch scratch;
   compiler::KernelStore store({.cache_folder = scratch / "cache"});
-  const ir::Program program =
+  const graph::Graph graph =
       cli::parse_entries(R"({"op": "log", "tensors": {"x": {"dtype": "f32", "shape": [4096]}}})", "")
           .at(0)
-          .lower();
+          .graph();
   for (const char* name : {"cpu", "gfx90a", "sm_90"}) {
     const plan::Target target = plan::parse_target(name);
     compiler::Request request =
-        runtime::request_for(plan::make_schedule(program, target).kernels.at(0), target);
+        runtime::request_for(plan::make_schedule(graph, target).kernels.at(0), target);
     if (!store.find_compiler(request.backend).available) continue;
     CHECK_NOTHROW(store.get(request));
     const std::string fields = "Index multiplier;\n  Index shift;";

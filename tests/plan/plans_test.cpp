@@ -9,7 +9,7 @@
 
 #include "cli/cases.hpp"
 #include "generator/make_schedule.hpp"
-#include "generator/ops/lower.hpp"
+#include "generator/ops/graph_of.hpp"
 #include "generator/plan/rounding.hpp"
 #include "generator/plan/simplify.hpp"
 #include "generator/plan/strategies.hpp"
@@ -17,13 +17,13 @@
 namespace hipkiln {
 namespace {
 
-plan::Schedule schedule_of(const ir::Program& program, const char* target) {
-  return plan::make_schedule(program, plan::parse_target(target));
+plan::Schedule schedule_of(const graph::Graph& graph, const char* target) {
+  return plan::make_schedule(graph, plan::parse_target(target));
 }
 
-std::int64_t bytes_of(const ir::Program& program, bool outputs) {
+std::int64_t bytes_of(const graph::Graph& graph, bool outputs) {
   std::int64_t bytes = 0;
-  for (const spec::Tensor& tensor : program.tensors) {
+  for (const spec::Tensor& tensor : graph.tensors) {
     std::int64_t own = size_of(tensor.dtype);
     for (const std::int64_t extent : tensor.shape) own *= extent;
     bytes += tensor.is_output == outputs ? own : 0;
@@ -34,7 +34,7 @@ std::int64_t bytes_of(const ir::Program& program, bool outputs) {
 TEST_CASE("each spec of strategies.json gets the strategy that it names, and they reach all") {
   std::set<std::string, std::less<>> reached;
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
-    const std::vector<plan::Kernel> kernels = schedule_of(entry.lower(), "gfx90a").kernels;
+    const std::vector<plan::Kernel> kernels = schedule_of(entry.graph(), "gfx90a").kernels;
     CHECK_MESSAGE(entry.label.starts_with(kernels.at(0).strategy + "/"), entry.label, " gets ",
                   kernels[0].strategy);
     for (const plan::Kernel& kernel : kernels) reached.insert(kernel.strategy);
@@ -49,7 +49,7 @@ TEST_CASE(
     "together") {
   for (const cli::Entry& entry : cli::load_entries({RINGS})) {
     const auto first_kernel = [&](const char* target) {
-      return plan::make_schedule(entry.lower(), plan::parse_target(target), {{"ring", 1}}).kernels.at(0);
+      return plan::make_schedule(entry.graph(), plan::parse_target(target), {{"ring", 1}}).kernels.at(0);
     };
     CHECK_MESSAGE(entry.label.starts_with(first_kernel("sm_90").strategy + "/"), entry.label);
     CHECK_FALSE_MESSAGE(first_kernel("gfx90a").strategy.starts_with("ring"), entry.label);
@@ -62,7 +62,7 @@ TEST_CASE("the blocks of a kernel that wait for each other all fit on the chip")
       .ops = {"batch_norm", "batch_norm_backward", "softmax"}, .min_size = {1 << 20}, .max_size = {1 << 30}};
   int seen = 0;
   for (const cli::Entry& entry : cli::random_entries(large, 500)) {
-    for (const plan::Kernel& kernel : plan::make_schedule(entry.lower(), target).kernels) {
+    for (const plan::Kernel& kernel : plan::make_schedule(entry.graph(), target).kernels) {
       if (kernel.group == 1) continue;
       ++seen;
       CHECK_MESSAGE(
@@ -76,10 +76,10 @@ TEST_CASE("the blocks of a kernel that wait for each other all fit on the chip")
 TEST_CASE("a product with several users is rounded for all, and one with a single user may be fused") {
   const auto is_rounded = [](const std::string& text, bool is_users = false) {
     const std::string tensor = R"({"dtype": "f32", "shape": [64, 1]})";
-    const ir::Program program = ops::lower(parse_spec(
+    const graph::Graph graph = ops::graph_of(parse_spec(
         fmt::format(R"({{"op": "fused", "program": "{0}", "tensors": {{"x": {1}, "w": {1}, "y": {{}}}}}})",
                     text, tensor)));
-    ir::Program simple = plan::drop_unit_axes(program);
+    graph::Graph simple = plan::drop_unit_axes(graph);
     simple.rounds_before_adding &= is_users;
     return plan::round_shared_products(simple).nodes.size() > simple.nodes.size();
   };
@@ -105,12 +105,12 @@ TEST_CASE("a row on chip is read once for a long chain of reductions, and for ma
     side_by_side += fmt::format(" + sum(x > {0}, axes=[1]) + sum(x < {0}, axes=[1])", i);
   }
   for (const std::string& text : {chain, side_by_side}) {
-    const ir::Program program = ops::lower(parse_spec(fmt::format(
+    const graph::Graph graph = ops::graph_of(parse_spec(fmt::format(
         R"({{"op": "fused", "program": "{}", "tensors": {{"x": {{"dtype": "f32", "shape": [16384, 1024]}}, "t20": {{}}}}}})",
         text)));
-    const std::vector<plan::Kernel> kernels = schedule_of(program, "gfx90a").kernels;
+    const std::vector<plan::Kernel> kernels = schedule_of(graph, "gfx90a").kernels;
     REQUIRE(kernels.size() == 1);
-    CHECK(kernels[0].bytes_moved == bytes_of(program, false) + bytes_of(program, true));
+    CHECK(kernels[0].bytes_moved == bytes_of(graph, false) + bytes_of(graph, true));
   }
 }
 
@@ -119,7 +119,7 @@ TEST_CASE("a tuning can't make a column's threads step past 32-bit indices") {
       R"({"op":"reduce","fn":"max","axes":[0],"tensors":{"x":{"dtype":"u8","shape":[134217728,2]}}})");
   const plan::Tuning tuning{{"parts", 1 << 20}, {"unroll", 16}, {"vector", 1}, {"fold", 0}};
   const plan::Kernel kernel =
-      plan::make_schedule(ops::lower(tall), plan::parse_target("gfx90a"), tuning).kernels.at(0);
+      plan::make_schedule(ops::graph_of(tall), plan::parse_target("gfx90a"), tuning).kernels.at(0);
   REQUIRE(kernel.index_bits == 32);
   const std::int64_t rows_a_turn = kernel.grid_x * kernel.block / 2;
   CHECK(134'217'728 + 16 * rows_a_turn <= std::numeric_limits<std::int32_t>::max());
@@ -132,7 +132,7 @@ std::size_t kernels_for_all_batches(Spec spec, const char* target) {
     for (auto& [name, tensor] : spec.tensors) {
       if (tensor && tensor->shape && tensor->shape->size() == rank) tensor->shape->front() = batch;
     }
-    for (const plan::Kernel& kernel : schedule_of(ops::lower(spec), target).kernels)
+    for (const plan::Kernel& kernel : schedule_of(ops::graph_of(spec), target).kernels)
       definitions.insert(kernel.definition);
   }
   return definitions.size();
@@ -165,9 +165,9 @@ TEST_CASE("the workspace is at most 2% of the inputs, or 1 MB") {
   for (const cli::Entry& entry : cli::random_entries(large, 1000)) entries.push_back(entry);
   for (const char* target : {"sm_90", "gfx90a"}) {
     for (const cli::Entry& entry : entries) {
-      const ir::Program program = entry.lower();
-      const std::int64_t limit = std::max<std::int64_t>(1 << 20, bytes_of(program, false) / 50);
-      CHECK_MESSAGE(schedule_of(program, target).workspace_bytes <= limit, std::string(target), " ",
+      const graph::Graph graph = entry.graph();
+      const std::int64_t limit = std::max<std::int64_t>(1 << 20, bytes_of(graph, false) / 50);
+      CHECK_MESSAGE(schedule_of(graph, target).workspace_bytes <= limit, std::string(target), " ",
                     to_json(entry.test_case.spec));
     }
   }
@@ -177,10 +177,10 @@ TEST_CASE("a row that fits on chip is read once, by every norm and its gradient"
   for (const char* target : {"sm_90", "gfx90a"}) {
     for (const cli::Entry& entry : cli::load_entries({WORKLOADS "/norms.json"})) {
       if (entry.label.find("50257") != std::string::npos) continue;
-      const ir::Program program = entry.lower();
+      const graph::Graph graph = entry.graph();
       std::int64_t moved = 0;
-      for (const plan::Kernel& kernel : schedule_of(program, target).kernels) moved += kernel.bytes_moved;
-      CHECK_MESSAGE(moved <= (bytes_of(program, false) + bytes_of(program, true)) * 102 / 100, entry.label);
+      for (const plan::Kernel& kernel : schedule_of(graph, target).kernels) moved += kernel.bytes_moved;
+      CHECK_MESSAGE(moved <= (bytes_of(graph, false) + bytes_of(graph, true)) * 102 / 100, entry.label);
     }
   }
 }

@@ -23,7 +23,7 @@ std::vector<cli::Entry> entries() {
 }
 
 plan::Kernel first_kernel(const char* spec, const char* target, const plan::Tuning& tuning = {}) {
-  return plan::make_schedule(cli::parse_entries(spec, "").at(0).lower(), plan::parse_target(target), tuning)
+  return plan::make_schedule(cli::parse_entries(spec, "").at(0).graph(), plan::parse_target(target), tuning)
       .kernels.at(0);
 }
 
@@ -42,11 +42,11 @@ struct Effects {
   std::set<std::string_view> reshaping;
 };
 
-Effects effects_on(const ir::Program& program, const plan::Target& target, const plan::Schedule& usual) {
+Effects effects_on(const graph::Graph& graph, const plan::Target& target, const plan::Schedule& usual) {
   Effects effects;
   for (const plan::TuningKey& key : plan::tuning_keys(plan::backend_of(target))) {
     for (const int value : {key.range.least, key.range.most}) {
-      const auto tuned = plan::make_schedule(program, target, {{std::string(key.name), value}}).kernels;
+      const auto tuned = plan::make_schedule(graph, target, {{std::string(key.name), value}}).kernels;
       if (std::ranges::equal(tuned, usual.kernels, launch_alike)) continue;
       effects.changing.insert(key.name);
       if (std::ranges::equal(tuned, usual.kernels, {}, &plan::Kernel::strategy, &plan::Kernel::strategy))
@@ -62,9 +62,9 @@ TEST_CASE("a strategy's row lists each tuning that changes its kernels, and no t
     const plan::Backend& backend = plan::backend_of(target);
     std::set<std::string_view> effective;
     for (const cli::Entry& entry : entries()) {
-      const ir::Program program = entry.lower();
-      const plan::Schedule usual = plan::make_schedule(program, target);
-      Effects effects = effects_on(program, target, usual);
+      const graph::Graph graph = entry.graph();
+      const plan::Schedule usual = plan::make_schedule(graph, target);
+      Effects effects = effects_on(graph, target, usual);
       effective.merge(effects.changing);
       for (const plan::TuningKey* key : backend.tunings) effects.reshaping.erase(key->name);
       for (const plan::Kernel& kernel : usual.kernels) {
@@ -92,7 +92,7 @@ TEST_CASE("each strategy that is asked before the chosen one says why it decline
     const plan::Target target = plan::parse_target(name);
     const plan::Backend& backend = plan::backend_of(target);
     for (const cli::Entry& entry : entries()) {
-      for (const plan::Kernel& kernel : plan::make_schedule(entry.lower(), target).kernels) {
+      for (const plan::Kernel& kernel : plan::make_schedule(entry.graph(), target).kernels) {
         const plan::Strategy& chosen = plan::strategy_named(backend, kernel.strategy);
         for (const plan::Strategy& other : backend.strategies) {
           if (other.propose.index() != chosen.propose.index()) continue;

@@ -1,0 +1,11 @@
+// Both are right at any offset. As in PyTorch, an infinite maximum makes the whole row NaN.
+#pragma once
+
+#include "generator/graph/builder.hpp"
+
+namespace hipkiln::graph {
+
+Value softmax(Value x, Axes row);
+Value log_softmax(Value x, Axes row);
+
+}  // namespace hipkiln::graph

@@ -1,0 +1,17 @@
+// The functions of fused programs that take more than values.
+#pragma once
+
+#include <vector>
+
+#include "generator/language/arguments.hpp"
+
+namespace hipkiln::language {
+
+std::vector<Form> view_forms();
+std::vector<Form> cast_forms();
+std::vector<Form> reduction_forms();
+
+// NumPy's basic indexing.
+Shaped subscripted(const Terms& terms, const Term& subscript);
+
+}  // namespace hipkiln::language

@@ -1,0 +1,92 @@
+#include "generator/lower/accesses.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "generator/ir/queries.hpp"
+#include "generator/scalar/functions.hpp"
+#include "generator/spec/layout.hpp"
+
+namespace hipkiln::lower {
+namespace {
+
+std::optional<std::vector<Affine>> affine_inside(const Index& index, const Dims& shape) {
+  std::vector<Affine> entries;
+  for (std::size_t d = 0; d < index.size(); ++d) {
+    if (!index[d].is_affine() || !index[d].stays_below(shape[d])) return std::nullopt;
+    entries.push_back(index[d].index);
+  }
+  return entries;
+}
+
+}  // namespace
+
+Runs runs_of(const spec::Tensor& tensor) {
+  Runs runs;
+  for (int d = 0; d < std::ssize(tensor.shape); ++d) {
+    const std::int64_t extent = tensor.shape[d];
+    if (extent == 1) continue;
+    if (runs.strides.empty() || runs.strides.back() != scalar::Wide{tensor.strides[d]} * extent) {
+      runs.extents.push_back(1);
+      runs.strides.emplace_back();
+      runs.index.emplace_back();
+    }
+    runs.extents.back() *= extent;
+    runs.strides.back() = tensor.strides[d];
+    runs.index.back() = Affine::along(d).add(runs.index.back(), extent);
+  }
+  return runs;
+}
+
+ir::TensorId Accesses::listed(spec::TensorId tensor) {
+  const auto found = std::ranges::find(program_.buffers, tensor);
+  if (found != program_.buffers.end()) return static_cast<ir::TensorId>(found - program_.buffers.begin());
+  program_.buffers.push_back(tensor);
+  program_.tensors.push_back(tensors_[tensor]);
+  return static_cast<ir::TensorId>(program_.tensors.size()) - 1;
+}
+
+std::optional<ir::Access> Accesses::affine(spec::TensorId tensor, const Index& index) {
+  if (auto entries = affine_inside(index, tensors_[tensor].shape)) return ir::Access{listed(tensor), std::move(*entries)};
+  // What a reshape has divided, the strides may put together again.
+  const Runs runs = runs_of(tensors_[tensor]);
+  Index along_runs;
+  for (const Affine& run : runs.index) along_runs.push_back(coordinates_.at(run, index));
+  if (auto entries = affine_inside(along_runs, runs.extents)) return ir::Access{listed(tensor), std::move(*entries), runs.strides};
+  return std::nullopt;
+}
+
+ir::Value Accesses::load(spec::TensorId tensor, const Index& index) {
+  if (std::optional<ir::Access> access = affine(tensor, index)) return builder_.load(std::move(*access));
+  std::vector<ir::Value> values;
+  values.reserve(index.size());
+  for (const Coordinate& coordinate : index) values.push_back(coordinates_.value_of(coordinate));
+  return gather(tensor, values, coordinates_.is_inside(index, tensors_[tensor].shape));
+}
+
+ir::Value Accesses::gather(spec::TensorId tensor, std::span<const ir::Value> index, std::optional<ir::Value> when) {
+  ir::Load load{.tensor = listed(tensor)};
+  for (const ir::Value& entry : index) load.computed.push_back(entry.id);
+  if (when) load.when = when->id;
+  return builder_.load(std::move(load));
+}
+
+Dims Accesses::strides_like_loads(const Dims& shape, const Index& index) const {
+  const ir::AxisSet axes = coordinates_.axes_of(index);
+  spec::Tensor model{.shape = shape, .strides = spec::row_major_strides(shape)};
+  std::int64_t most_points = 0;
+  for (const ir::Node& node : program_.nodes) {
+    const ir::Load* load = ir::as_affine_load(node);
+    if (!load || (node.axes & axes) != axes || points_in(program_, node.axes) <= most_points) continue;
+    most_points = points_in(program_, node.axes);
+    const Dims steps = address_of(program_, *load).coefficients;
+    for (std::size_t d = 0; d < shape.size(); ++d) {
+      model.strides[d] = std::numeric_limits<std::int64_t>::max();
+      for (const Affine::Term& term : index[d].index.terms) model.strides[d] = std::min(model.strides[d], std::abs(steps[term.axis]));
+    }
+  }
+  return spec::dense_strides_like(model);
+}
+
+}  // namespace hipkiln::lower

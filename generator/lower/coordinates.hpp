@@ -1,0 +1,66 @@
+// Indices into a graph's values, as functions of the loop indices. They stay affine wherever they can.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "generator/ir/builder.hpp"
+#include "generator/lower/loop_axes.hpp"
+
+namespace hipkiln::lower {
+
+// Under a concat, a part's coordinates run past its ends. Loads are masked there, and the concat drops the value.
+struct Coordinate {
+  Affine index;  // Its axes from ir::max_axes on stand for quotients.
+  scalar::Range range;
+
+  [[nodiscard]] bool is_affine() const { return index.terms.empty() || index.terms.back().axis < ir::max_axes; }
+  [[nodiscard]] bool stays_below(std::int64_t extent) const { return scalar::Range{0, extent - 1}.holds(range); }
+  bool operator==(const Coordinate& other) const { return index == other.index; }
+};
+
+using Index = std::vector<Coordinate>;
+
+class Coordinates {
+ public:
+  Coordinates(ir::Builder& builder, LoopAxes& axes) : builder_(builder), axes_(axes) {}
+
+  [[nodiscard]] Coordinate of(Affine index) const;
+  // `form`, with index[d] for the index along its axis d.
+  [[nodiscard]] Coordinate at(const Affine& form, std::span<const Coordinate> index) const;
+  // The same element's index after a reshape.
+  Index reshaped(const Index& index, const Dims& from, const Dims& to);
+
+  [[nodiscard]] ir::AxisSet axes_of(std::span<const Coordinate> index) const;
+
+  // As i32, or as i64 where it needs that.
+  ir::Value value_of(const Coordinate& coordinate);
+  // Whether the index is inside the shape. Nothing if it always is.
+  std::optional<ir::Value> is_inside(const Index& index, const Dims& shape);
+
+ private:
+  struct Quotient {
+    Coordinate dividend;  // Not negative, unless the divisor is 1.
+    std::int64_t divisor = 1;
+    ir::AxisSet axes = 0;
+    std::optional<ir::Value> value = {};
+  };
+
+  Affine quotient(const Coordinate& dividend, std::int64_t divisor);
+  // Gives the remainder, and leaves the quotient in `rest`.
+  Coordinate take_digit(Coordinate& rest, std::int64_t base);
+  ir::Value value_of_quotient(int number);
+  ir::Value divisor_of(int number, DType type);
+  // A launch argument, since the source must not depend on extents.
+  ir::Value number(DType type, std::int64_t value);
+
+  ir::Builder& builder_;
+  LoopAxes& axes_;
+  std::vector<Quotient> quotients_;
+  std::vector<std::pair<Affine, ir::Value>> values_;
+  int numbers_ = 0;
+};
+
+}  // namespace hipkiln::lower

@@ -1,0 +1,20 @@
+// From a graph to loop programs: what fuses, what is computed again and what is stored.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "generator/graph/graph.hpp"
+#include "generator/ir/program.hpp"
+
+namespace hipkiln::lower {
+
+struct Lowered {
+  std::vector<ir::Program> programs;  // They run in this order.
+  std::int64_t workspace_bytes = 0;   // For what they pass to each other.
+  ir::TensorPairs in_place;           // The (output, input) pairs that a caller may give as one view, sorted.
+};
+
+Lowered lower(const graph::Graph& graph);
+
+}  // namespace hipkiln::lower

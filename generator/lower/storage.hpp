@@ -1,0 +1,22 @@
+// Chooses the values that pass through memory. All others are computed wherever they are needed.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "generator/graph/graph.hpp"
+#include "generator/lower/cone.hpp"
+
+namespace hipkiln::lower {
+
+struct Storage {
+  std::vector<bool> is_stored;
+  // Of the nodes that a program may start from: what is stored, the outputs, and the parts of those that are concats.
+  std::unordered_map<graph::NodeId, Cone> cones;
+};
+
+// A value is stored where that moves fewer bytes than computing it again, with arithmetic counted as the bytes
+// that would move meanwhile; and where its users would otherwise be too large for one kernel.
+Storage choose_storage(const graph::Graph& graph);
+
+}  // namespace hipkiln::lower
