@@ -19,6 +19,7 @@ using plan::Nest;
 constexpr std::string_view kernel_pattern = R"(#include "cpu/abreast.hip"
 #include "cpu/bands.hip"
 #include "cpu/columns.hip"
+#include "cpu/list_map.hip"
 #include "cpu/rows.hip"
 #include "cpu/tiles.hip"
 #pragma hdrstop
@@ -39,7 +40,7 @@ struct Config {{
   static constexpr bool streams = {streams};
   static constexpr bool reversible = {reversible};
   static constexpr bool has_scratch = {has_scratch};
-{constants}  using Loops = hk::Loops<operands, {row_rank}, {item_rank}, {column_rank}>;
+{constants}  using Loops = hk::{loops_type};
   static HK_FN Lanes<operands> lanes_for(u8* const* start, const Loops& loops, bool one_stretch) {{
     return {lanes_for};
   }}
@@ -143,6 +144,7 @@ struct SkeletonText {
   std::string_view type;
   std::string constants;  // Its own members of Config.
   std::string op = "Op";
+  std::optional<std::string> loops_type = {};  // In place of Loops.
 };
 
 SkeletonText text_of(const Rows& rows, const Loops& loops, const Routes& routes) {
@@ -170,6 +172,10 @@ SkeletonText text_of(const Bands& bands, const Loops& loops, const Routes& route
                        constant("rows_start_alike", bands.rows_start_alike) + row_constants(false, routes)};
 }
 
+SkeletonText text_of(const ListMap& list, const Loops& /*loops*/, const Routes& /*routes*/) {
+  return {.type = "ListMap", .constants = "", .loops_type = fmt::format("ListLoops<operands, {}, {}>", list.columns, list.rows)};
+}
+
 }  // namespace
 
 std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& config) {
@@ -177,6 +183,8 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
   const Loops& loops = tiling.loops;
   const SkeletonText skeleton =
       std::visit([&](const auto& own) { return text_of(own, loops, config.routes); }, tiling.skeleton);
+  const std::string loops_type = skeleton.loops_type.value_or(
+      fmt::format("Loops<operands, {}, {}, {}>", loops.rows.size(), loops.items.size(), loops.columns.size()));
   const std::string geometry =
       plan.body.program().specialize == Specialize::exact
           ? fmt::format("static constexpr Config::Loops loops = {{{}}}",
@@ -186,8 +194,7 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
       kernel_pattern, fmt::arg("includes", function_includes(plan.body, "cpu")),
       fmt::arg("op", pack_op_text(plan.body, plan.nest)),
       fmt::arg("operands", operands_text(tiling, plan.nest, config.routes)), fmt::arg("lanes", loops.lanes),
-      fmt::arg("ragged", !loops.segments_divide_by(loops.lanes)), fmt::arg("row_rank", loops.rows.size()),
-      fmt::arg("item_rank", loops.items.size()), fmt::arg("column_rank", loops.columns.size()),
+      fmt::arg("ragged", !loops.segments_divide_by(loops.lanes)), fmt::arg("loops_type", loops_type),
       fmt::arg("split", tiling.split.parts > 1), fmt::arg("merges", tiling.split.merges),
       fmt::arg("streams", any_streams(config.routes)), fmt::arg("reversible", config.reverses_rows),
       fmt::arg("has_scratch", tiling.scratch_bytes > 0), fmt::arg("constants", skeleton.constants),

@@ -141,7 +141,7 @@ constexpr std::string_view schema_frame = R"json({
         "vary": {"type": "object", "description": "names that take each of their values in turn",
                  "additionalProperties": {"anyOf": [{"type": "array", "minItems": 1},
                                                     {"$ref": "#/definitions/range"}]}},
-        "specialize": {"anyOf": [{"enum": ["layout", "exact"]}, {"$ref": "#/definitions/varied"}]},
+        "specialize": {"anyOf": [{"enum": ["layout", "exact", "list"]}, {"$ref": "#/definitions/varied"}]},
         "refuse": {"type": "string", "description": "the spec must be rejected with this word"}
       }
     }

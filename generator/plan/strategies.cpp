@@ -35,6 +35,8 @@ constexpr Trial sweep_trials[] = {
     {{&resident, 8}},   {{&items, 8}}};
 
 constexpr Strategy strategies[] = {
+    {.name = list_strategy, .propose = propose_list_map, .tunings = {&block, &unroll}},
+
     {.name = "tallied_rows",
      .propose = propose_tallied_rows,
      .tunings = {&tally, &registers},
@@ -146,6 +148,8 @@ constexpr Trial overlap_trials[] = {{{&overlap, 0}}};
 constexpr Trial strip_trials[] = {{{&strip, 1024}}};
 
 constexpr Strategy strategies[] = {
+    {.name = list_strategy, .propose = propose_list_map},
+
     {.name = "column_map", .propose = propose_column_map, .tunings = {&strip}, .trials = {strip_trials}},
     {.name = "map", .propose = propose_map},
     {.name = "tiles",
@@ -200,6 +204,7 @@ const Strategy& strategy_named(const Backend& backend, std::string_view name) {
 std::vector<std::string_view> strategy_names(const Target& target) {
   std::vector<std::string_view> names;
   for (const Strategy& strategy : backend_of(target).strategies) {
+    if (strategy.name == list_strategy) continue;
     if (!strategy.needs_cooperative_launch || target.cooperative_units > 0) names.push_back(strategy.name);
   }
   return names;

@@ -32,7 +32,7 @@ struct Trial {
 struct Strategy {
   std::string_view name;
   // Its parameter says what it is asked about. One without a function only follows other strategies' kernels.
-  std::variant<std::monostate, Propose<gpu::StagePair>, Propose<gpu::MapStage>, Propose<gpu::ReducingStage>,
+  std::variant<std::monostate, Propose<ListEntry>, Propose<gpu::StagePair>, Propose<gpu::MapStage>, Propose<gpu::ReducingStage>,
                Propose<cpu::MapStage>, Propose<cpu::ReducingStage>>
       propose = {};
   TuningKeys tunings = {};                                    // Beside its backend's.
@@ -60,7 +60,7 @@ const Backend& backend_of(const Target& target);
 // Throws std::out_of_range for a name that the backend lacks.
 const Strategy& strategy_named(const Backend& backend, std::string_view name);
 
-// Every strategy that the planner can choose for `target`.
+// Every strategy that the planner can choose for `target`, outside lists.
 std::vector<std::string_view> strategy_names(const Target& target);
 
 }  // namespace hipkiln::plan

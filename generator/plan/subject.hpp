@@ -5,10 +5,11 @@
 
 #include "generator/plan/cpu/subjects.hpp"
 #include "generator/plan/gpu/subjects.hpp"
+#include "generator/plan/list_entry.hpp"
 
 namespace hipkiln::plan {
 
 using Subject =
-    std::variant<gpu::StagePair, gpu::MapStage, gpu::ReducingStage, cpu::MapStage, cpu::ReducingStage>;
+    std::variant<ListEntry, gpu::StagePair, gpu::MapStage, gpu::ReducingStage, cpu::MapStage, cpu::ReducingStage>;
 
 }  // namespace hipkiln::plan

@@ -113,7 +113,8 @@ class Reader {
   static Specialize read_specialize(const std::string& word) {
     if (same_name(word, "layout")) return Specialize::layout;
     if (same_name(word, "exact")) return Specialize::exact;
-    throw SpecError(unknown_name("specialize", word, {"layout", "exact"}));
+    if (same_name(word, "list")) return Specialize{2};
+    throw SpecError(unknown_name("specialize", word, {"layout", "exact", "list"}));
   }
 
   Dims read_dims(std::string_view key, const Json& list) const {

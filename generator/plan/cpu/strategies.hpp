@@ -2,9 +2,12 @@
 #pragma once
 
 #include "generator/plan/cpu/subjects.hpp"
+#include "generator/plan/list_entry.hpp"
 #include "generator/plan/proposal.hpp"
 
 namespace hipkiln::plan::cpu {
+
+Proposal propose_list_map(const ListEntry& entry, Planning& planning);
 
 Proposal propose_column_map(const MapStage& map, Planning& planning);
 Proposal propose_map(const MapStage& map, Planning& planning);

@@ -74,6 +74,12 @@ struct Bands {
   bool rows_start_alike = false;  // At the same place in a line of the output.
 };
 
+// Of its table of entries.
+struct ListMap {
+  int columns = 0;
+  int rows = 0;
+};
+
 // One kernel saves the partial results of each part of a reduction, and a second merges them.
 struct Split {
   std::int64_t parts = 1;
@@ -82,7 +88,7 @@ struct Split {
 
 struct Tiling {
   Loops loops;
-  std::variant<Rows, Columns, Tiles, Bands> skeleton = Rows{};
+  std::variant<Rows, Columns, Tiles, Bands, ListMap> skeleton = Rows{};
   Split split = {};
   int cursors = 1;         // That move by turns through equal shares of a task's run, or of a strip's rows.
   std::int64_t grain = 1;  // How many tasks are worth handing to another thread.

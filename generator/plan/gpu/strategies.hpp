@@ -2,9 +2,12 @@
 #pragma once
 
 #include "generator/plan/gpu/subjects.hpp"
+#include "generator/plan/list_entry.hpp"
 #include "generator/plan/proposal.hpp"
 
 namespace hipkiln::plan::gpu {
+
+Proposal propose_list_map(const ListEntry& entry, Planning& planning);
 
 // One stage sums columns and the next sweeps the rows, in one read of their inputs.
 Proposal propose_tallied_rows(const StagePair& pair, Planning& planning);
