@@ -1,4 +1,5 @@
-// The entries of a list that one launch takes. Each is cut into shares: blocks on a GPU, and tasks on the cpu.
+// The entries of a list that one launch takes. Each is cut into shares: blocks on a GPU, and tasks on the
+// cpu.
 #pragma once
 #include "types.hip"
 

@@ -173,7 +173,9 @@ SkeletonText text_of(const Bands& bands, const Loops& loops, const Routes& route
 }
 
 SkeletonText text_of(const ListMap& list, const Loops& /*loops*/, const Routes& /*routes*/) {
-  return {.type = "ListMap", .constants = "", .loops_type = fmt::format("ListLoops<operands, {}, {}>", list.columns, list.rows)};
+  return {.type = "ListMap",
+          .constants = "",
+          .loops_type = fmt::format("ListLoops<operands, {}, {}>", list.columns, list.rows)};
 }
 
 }  // namespace
@@ -183,8 +185,8 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
   const Loops& loops = tiling.loops;
   const SkeletonText skeleton =
       std::visit([&](const auto& own) { return text_of(own, loops, config.routes); }, tiling.skeleton);
-  const std::string loops_type = skeleton.loops_type.value_or(
-      fmt::format("Loops<operands, {}, {}, {}>", loops.rows.size(), loops.items.size(), loops.columns.size()));
+  const std::string loops_type = skeleton.loops_type.value_or(fmt::format(
+      "Loops<operands, {}, {}, {}>", loops.rows.size(), loops.items.size(), loops.columns.size()));
   const std::string geometry =
       plan.body.program().specialize == Specialize::exact
           ? fmt::format("static constexpr Config::Loops loops = {{{}}}",

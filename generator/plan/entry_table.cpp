@@ -33,7 +33,9 @@ struct Layout {
         pitch(row_bytes(kernel.pointers.size())),
         rows((kernel.arguments.size() - start) / pitch) {}
 
-  [[nodiscard]] std::size_t extent_at(std::size_t row) const { return start + (row + 1) * pitch - sizeof(Extent); }
+  [[nodiscard]] std::size_t extent_at(std::size_t row) const {
+    return start + (row + 1) * pitch - sizeof(Extent);
+  }
 
   std::size_t start;
   std::size_t pitch;
@@ -107,10 +109,11 @@ OrDecline<EntryTable> EntryTable::of(const ListEntry& entry, int other_bytes) {
     table.column_of_.push_back(column->second);
   }
   Kernel without_geometry;
-  write_arguments(without_geometry, entry.body, entry.nest.operands, {}, std::numeric_limits<std::size_t>::max());
+  write_arguments(without_geometry, entry.body, entry.nest.operands, {},
+                  std::numeric_limits<std::size_t>::max());
   // The cpu allows more, but would gain little from it, and each entry's plan holds a whole table.
-  const std::int64_t room = std::int64_t{max_gpu_argument_bytes} - std::ssize(without_geometry.arguments) - other_bytes -
-                            std::ssize(table.column_of_) * std::int64_t{sizeof(std::int64_t)};
+  const std::int64_t room = std::int64_t{max_gpu_argument_bytes} - std::ssize(without_geometry.arguments) -
+                            other_bytes - std::ssize(table.column_of_) * std::int64_t{sizeof(std::int64_t)};
   table.rows_ = static_cast<int>(room / static_cast<std::int64_t>(row_bytes(table.columns())));
   if (table.rows_ < fewest_rows) return Decline{"its operands leave no room for a table"};
   return table;
@@ -128,11 +131,13 @@ Geometry EntryTable::geometry(int index_bits) const {
 
 void EntryTable::enter(Kernel& kernel, const ListEntry& entry, std::int64_t shares) const {
   kernel.pointers = addresses_;
-  for (std::size_t position = kernel.arguments.size() - rows_ * row_bytes(columns()); PointerSlot& slot : kernel.pointers)
+  for (std::size_t position = kernel.arguments.size() - rows_ * row_bytes(columns());
+       PointerSlot & slot : kernel.pointers)
     slot.position = std::exchange(position, position + sizeof(void*));
   const Layout layout(kernel);
   for (std::size_t row = 0; row < layout.rows; ++row) {
-    const Extent extent = row == 0 ? Extent{.length = static_cast<std::int32_t>(entry.length())} : Extent{.first_share = no_share};
+    const Extent extent = row == 0 ? Extent{.length = static_cast<std::int32_t>(entry.length())}
+                                   : Extent{.first_share = no_share};
     std::memcpy(&kernel.arguments[layout.extent_at(row)], &extent, sizeof extent);
   }
   kernel.grid_x = shares;
@@ -142,7 +147,8 @@ void EntryTable::enter(Kernel& kernel, const ListEntry& entry, std::int64_t shar
 }
 
 bool can_join(const Schedule& schedule) {
-  return std::ranges::all_of(schedule.kernels, [](const Kernel& kernel) { return kernel.strategy == list_strategy; });
+  return std::ranges::all_of(schedule.kernels,
+                             [](const Kernel& kernel) { return kernel.strategy == list_strategy; });
 }
 
 std::vector<Batch> join_entries(std::span<const PlacedEntry> entries, const Target& target) {
@@ -156,7 +162,8 @@ std::vector<Batch> join_entries(std::span<const PlacedEntry> entries, const Targ
       const Kernel& kernel = schedule.kernels[step];
       auto*& group = group_of[&kernel];
       if (!group) group = &groups[key_of(kernel, step)];
-      if (group->empty() || !group->back().has_room_for(kernel, target)) group->emplace_back(kernel, index, step);
+      if (group->empty() || !group->back().has_room_for(kernel, target))
+        group->emplace_back(kernel, index, step);
       group->back().add(kernel, entries[index].first_buffer);
     }
   }

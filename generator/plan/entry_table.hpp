@@ -23,7 +23,8 @@ class EntryTable {
 
   // The skeleton's last field.
   [[nodiscard]] Geometry geometry(int index_bits) const;
-  // Puts the entry in the first row of a kernel whose arguments are written. It takes `shares` blocks or tasks.
+  // Puts the entry in the first row of a kernel whose arguments are written. It takes `shares` blocks or
+  // tasks.
   void enter(Kernel& kernel, const ListEntry& entry, std::int64_t shares) const;
 
  private:

@@ -16,7 +16,8 @@ std::optional<Decline> ListEntry::objection() const {
   const auto is_dense_or_uniform = [](std::int64_t stride) { return stride == 0 || stride == 1; };
   const bool is_one_run =
       nest.reduced.size() == 1 && std::ranges::all_of(nest.reduced.front().strides, is_dense_or_uniform);
-  const bool uses_indices = body.gathered_bytes > 0 || std::ranges::any_of(nest.operands, &Operand::is_position);
+  const bool uses_indices =
+      body.gathered_bytes > 0 || std::ranges::any_of(nest.operands, &Operand::is_position);
   return first_of({{!is_one_run, "its operands aren't all dense in one order"},
                    {uses_indices, "it computes with indices"},
                    {std::ranges::count(nest.operands, workspace_buffer, &Operand::buffer) > 0,

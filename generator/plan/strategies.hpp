@@ -32,8 +32,8 @@ struct Trial {
 struct Strategy {
   std::string_view name;
   // Its parameter says what it is asked about. One without a function only follows other strategies' kernels.
-  std::variant<std::monostate, Propose<ListEntry>, Propose<gpu::StagePair>, Propose<gpu::MapStage>, Propose<gpu::ReducingStage>,
-               Propose<cpu::MapStage>, Propose<cpu::ReducingStage>>
+  std::variant<std::monostate, Propose<ListEntry>, Propose<gpu::StagePair>, Propose<gpu::MapStage>,
+               Propose<gpu::ReducingStage>, Propose<cpu::MapStage>, Propose<cpu::ReducingStage>>
       propose = {};
   TuningKeys tunings = {};                                    // Beside its backend's.
   std::initializer_list<std::span<const Trial>> trials = {};  // Some lead to another strategy.

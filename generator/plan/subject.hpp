@@ -9,7 +9,7 @@
 
 namespace hipkiln::plan {
 
-using Subject =
-    std::variant<ListEntry, gpu::StagePair, gpu::MapStage, gpu::ReducingStage, cpu::MapStage, cpu::ReducingStage>;
+using Subject = std::variant<ListEntry, gpu::StagePair, gpu::MapStage, gpu::ReducingStage, cpu::MapStage,
+                             cpu::ReducingStage>;
 
 }  // namespace hipkiln::plan

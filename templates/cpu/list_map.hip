@@ -1,4 +1,5 @@
-// Elementwise work on many dense entries. A task takes a stretch of one, in packs and then element by element.
+// Elementwise work on many dense entries. A task takes a stretch of one, in packs and then element by
+// element.
 #pragma once
 #include "cpu/loops.hip"
 #include "entry_table.hip"

@@ -23,11 +23,14 @@ Proposal propose_list_map(const ListEntry& entry, Planning& planning) {
   const Nest nest = entry.typical_nest();
   const Axis& run = nest.reduced.front();
   const int width = full_width(nest, run);
-  const std::int64_t unroll =
-      planning.tuned(key::unroll, std::clamp(thread_bytes / (width * bytes_in_flight(nest)), 1, most_unroll));
-  const auto threads = static_cast<int>(planning.tuned(key::block, usual_threads, fewest_threads, most_threads));
+  const int usual_unroll = std::clamp(thread_bytes / (width * bytes_in_flight(nest)), 1, most_unroll);
+  const std::int64_t unroll = planning.tuned(key::unroll, run.extent > 1 ? usual_unroll : 1);
+  const auto threads =
+      static_cast<int>(planning.tuned(key::block, usual_threads, fewest_threads, most_threads));
 
-  KernelConfig config{.skeleton = {"ListMap", "gpu/list_map.hip"}, .pieces = pieces_of(nest, nest.reduced, width), .threads = threads};
+  KernelConfig config{.skeleton = {"ListMap", "gpu/list_map.hip"},
+                      .pieces = pieces_of(nest, nest.reduced, width),
+                      .threads = threads};
   config.geometry.add_struct("table", table->geometry(index_bits));
   config.set("unroll", unroll);
   config.set("columns", table->columns());
