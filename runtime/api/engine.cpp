@@ -34,6 +34,8 @@ bool grids_fit(const plan::Schedule& schedule, const Kernels& kernels) {
   });
 }
 
+}  // namespace
+
 int source_of(const TensorLayout& tensor, const Call::Description& call) {
   const auto given = std::ranges::find(call.given, tensor.name, &Call::Given::name);
   if (given == call.given.end()) return CallPlan::not_given;
@@ -43,8 +45,6 @@ int source_of(const TensorLayout& tensor, const Call::Description& call) {
   }
   return static_cast<int>(given - call.given.begin());
 }
-
-}  // namespace
 
 Engine::Engine(std::string_view device, const ContextOptions& options)
     : device_(device::open(device, options)),
@@ -130,15 +130,19 @@ std::shared_ptr<const CallPlan> Engine::add_plan(const Call& call) {
   return added;
 }
 
-void Engine::run(const Plan& plan, std::span<const void* const> buffers, Stream stream,
-                 ScalarValues scalars) {
-  const PreparedPlan& prepared = Access::prepared(plan);
+Workspaces::Lease Engine::lease(const std::shared_ptr<const PreparedPlan>& plan, Stream stream) {
+  const PreparedPlan& prepared = *plan;
   if (&prepared.device() != device_.get() && prepared.device().info().name != device_->info().name) {
     throw SpecError(fmt::format("the plan was prepared for {}, but the context is on {}",
                                 prepared.device().info().name, device_->info().name));
   }
-  const Workspaces::Lease lease = workspaces_.lease(Access::owner(plan), stream);
-  prepared.launch(buffers, lease.workspace, stream, scalars);
+  return workspaces_.lease(plan, stream);
+}
+
+void Engine::run(const Plan& plan, std::span<const void* const> buffers, Stream stream,
+                 ScalarValues scalars) {
+  const Workspaces::Lease leased = lease(Access::owner(plan), stream);
+  Access::prepared(plan).launch(buffers, leased.workspace, stream, scalars);
 }
 
 void Engine::run(const CallPlan& found, const Call& call, std::span<const void* const> buffers,

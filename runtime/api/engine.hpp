@@ -16,6 +16,9 @@
 
 namespace hipkiln::runtime {
 
+// The place in Call::buffers of a tensor of the call's plan, or CallPlan::not_given.
+int source_of(const TensorLayout& tensor, const Call::Description& call);
+
 // What a Context is a handle to.
 class Engine {
  public:
@@ -38,6 +41,8 @@ class Engine {
   void run(const Call& call, Stream stream);
   void run(const Plan& plan, std::span<const void* const> buffers, Stream stream, ScalarValues scalars);
 
+  // Throws SpecError for a plan of another device.
+  Workspaces::Lease lease(const std::shared_ptr<const PreparedPlan>& plan, Stream stream);
   void free_workspaces(bool of_graphs) { workspaces_.free(of_graphs); }
   SpecTexts& spec_texts() { return spec_texts_; }
 

@@ -25,6 +25,17 @@ void write_scalars(std::byte* arguments, const plan::Kernel& kernel, GivenScalar
 
 }  // namespace
 
+void fill_arguments(std::byte* arguments, const plan::Kernel& kernel, std::span<const void* const> buffers,
+                    Workspace workspace, GivenScalars scalars) {
+  std::memcpy(arguments, kernel.arguments.data(), kernel.arguments.size());
+  for (const plan::PointerSlot& slot : kernel.pointers) {
+    const void* start = slot.buffer == plan::workspace_buffer ? workspace.data : buffers[slot.buffer];
+    const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(start) + slot.byte_offset;
+    std::memcpy(arguments + slot.position, &address, sizeof address);
+  }
+  if (!scalars.empty() && !kernel.scalars.empty()) write_scalars(arguments, kernel, scalars);
+}
+
 PreparedPlan::PreparedPlan(std::shared_ptr<const device::Device> device, graph::Graph graph,
                            plan::Schedule schedule, Kernels kernels)
     : device_(std::move(device)),
@@ -73,13 +84,7 @@ void PreparedPlan::launch_with(std::span<const void* const> buffers, Workspace w
   alignas(64) std::array<std::byte, plan::max_argument_bytes> arguments;
   for (std::size_t index = 0; index < kernels_.size(); ++index) {
     const plan::Kernel& kernel = schedule_.kernels[index];
-    std::memcpy(arguments.data(), kernel.arguments.data(), kernel.arguments.size());
-    for (const plan::PointerSlot& slot : kernel.pointers) {
-      const void* start = slot.buffer == plan::workspace_buffer ? workspace.data : buffers[slot.buffer];
-      const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(start) + slot.byte_offset;
-      std::memcpy(&arguments[slot.position], &address, sizeof address);
-    }
-    if (!scalars.empty() && !kernel.scalars.empty()) write_scalars(arguments.data(), kernel, scalars);
+    fill_arguments(arguments.data(), kernel, buffers, workspace, scalars);
     kernels_[index]->launch(
         {kernel, arguments.data(), stream, rules_.footprints(), buffers, workspace, index == 0});
   }

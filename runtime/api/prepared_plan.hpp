@@ -15,6 +15,10 @@ namespace hipkiln::runtime {
 
 using Kernels = std::vector<std::shared_ptr<const device::LoadedKernel>>;
 
+// Writes the kernel's arguments, with this launch's addresses and scalars in their places.
+void fill_arguments(std::byte* arguments, const plan::Kernel& kernel, std::span<const void* const> buffers,
+                    Workspace workspace, GivenScalars scalars);
+
 // What a Plan is a handle to.
 class PreparedPlan {
  public:
@@ -25,6 +29,8 @@ class PreparedPlan {
   [[nodiscard]] const device::Device& device() const { return *device_; }
   [[nodiscard]] const plan::Schedule& schedule() const { return schedule_; }
   [[nodiscard]] const std::vector<TensorLayout>& tensors() const { return rules_.tensors(); }
+  [[nodiscard]] const Kernels& kernels() const { return kernels_; }
+  [[nodiscard]] const BufferRules& buffer_rules() const { return rules_; }
   [[nodiscard]] const ScalarRules& scalar_rules() const { return scalar_rules_; }
 
   void launch(std::span<const void* const> buffers, Workspace workspace, Stream stream,
