@@ -177,12 +177,12 @@ nb::object call_fused(const Arguments& arguments) {
     } else if (!is_in_program) {
       refuse_call("fused", fmt::format("the program never names it: {}",
                                        spec::unknown_name("argument", name, names->keywords())));
-    } else if (library_of(value)) {
+    } else if (library_of(value) || is_list(value)) {
       invocation.input(name, value);
     } else if (const std::optional<Scalar> number = scalar_from(value)) {
       invocation.scalar(name, *number, value);
     } else {
-      refuse_type(name, "a number, or an array of NumPy, PyTorch or CuPy", value);
+      refuse_type(name, "a number, or an array of NumPy, PyTorch or CuPy or a list of them", value);
     }
   }
   std::ranges::sort(asked);  // The results are in the order of the program.

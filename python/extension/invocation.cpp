@@ -120,20 +120,40 @@ void set_host_device(const Context& context) {
   devices().clear();
 }
 
+void Invocation::check_place(std::string_view name, const Array& array) const {
+  const Array& first = given_.front().array;
+  if (array.place != first.place && device_of(array) != device_of(first)) {
+    spec::refuse("tensor '{}' is on {}, but an earlier one is on {}", name, device_of(array),
+                 device_of(first));
+  }
+}
+
+void Invocation::check_dtype(const Array& array) const {
+  const DType dtype = array.view.dtype;
+  if (is_floating(dtype)) return;
+  // Such integers, or their sum, would wrap in one byte, where NumPy's reading of the name would keep them.
+  // Bytes that stay "u8" are an image.
+  if (type_code_ && array.library->has_type_codes && (size_of(dtype) > 1 || type_code_ == DType::i8)) {
+    spec::refuse("dtype '{}' is one byte to hipkiln and eight to {}: write {}", name_of(*type_code_),
+                 array.library->name,
+                 type_code_ == DType::u8 ? "'uint8', or a wider dtype" : "'int8' or 'int64'");
+  }
+  // As a float it would make floats of the integers that it meets.
+  if (!oversized_.empty() && dtype != DType::boolean)
+    spec::refuse("'{}' is past the 64-bit integers: pass a float, or take 2**64 off it to wrap", oversized_);
+}
+
 const Array& Invocation::add(std::string_view name, nb::handle array, bool is_returned) {
   given_.reserve(4);
   const Array* earlier = given_.empty() ? nullptr : &given_.front().array;
   const Array& added = given_.emplace_back(name, array, earlier, is_returned).array;
-  const Array& first = given_.front().array;
-  if (added.place != first.place && device_of(added) != device_of(first)) {
-    spec::refuse("tensor '{}' is on {}, but an earlier one is on {}", name, device_of(added),
-                 device_of(first));
-  }
+  check_place(name, added);
   return added;
 }
 
 void Invocation::input(std::string_view name, nb::handle array) {
-  call_.input(name, add(name, array, false).view);
+  if (const nb::handle first = first_entry(name, array, runtime::Role::input))
+    call_.input(name, add(name, first, false).view);
 }
 
 void Invocation::scalar(std::string_view name, Scalar number, nb::handle given) {
@@ -142,6 +162,7 @@ void Invocation::scalar(std::string_view name, Scalar number, nb::handle given) 
 }
 
 void Invocation::output(std::string_view name, const Output& output, bool is_returned) {
+  if (is_returned || !output.array) ++result_count_;
   if (!output.array) {
     if (output.beta != 0) spec::refuse("output '{}': beta needs an array to add to", name);
     const std::optional<DType> dtype = output.dtype ? std::optional(output.dtype->dtype) : std::nullopt;
@@ -150,7 +171,9 @@ void Invocation::output(std::string_view name, const Output& output, bool is_ret
     return;
   }
   if (output.dtype || output.shape) spec::refuse("output '{}': give its array, or its dtype and shape", name);
-  const Array& array = add(name, output.array, is_returned);
+  const nb::handle first = first_entry(name, output.array, runtime::Role::output);
+  if (!first) return;
+  const Array& array = add(name, first, is_returned);
   if (array.is_read_only) spec::refuse("output '{}': its array is read-only", name);
   call_.tensor(name, array.view, runtime::Role::output, output.alpha, output.beta);
 }
@@ -163,26 +186,12 @@ std::shared_ptr<const runtime::CallPlan> Invocation::add_plan(const Context& con
 }
 
 nb::object Invocation::run() {
+  if (!lists_.empty() && lists_.front().entries.empty()) return run_empty_lists();
   if (given_.empty()) spec::refuse("{} needs an array, and is given none", op_);
   const Array& first = given_.front().array;
-  // Such integers, or their sum, would wrap in one byte, where NumPy's reading of the name would keep them.
-  // Bytes that stay "u8" are an image.
-  const auto may_wrap = [&](const Given& given) {
-    const DType dtype = given.array.view.dtype;
-    return !is_floating(dtype) && (size_of(dtype) > 1 || type_code_ == DType::i8);
-  };
-  if (type_code_ && first.library->has_type_codes && std::ranges::any_of(given_, may_wrap)) {
-    spec::refuse("dtype '{}' is one byte to hipkiln and eight to {}: write {}", name_of(*type_code_),
-                 first.library->name,
-                 type_code_ == DType::u8 ? "'uint8', or a wider dtype" : "'int8' or 'int64'");
-  }
-  const auto is_integer = [](const Given& given) {
-    return !is_floating(given.array.view.dtype) && given.array.view.dtype != DType::boolean;
-  };
-  // As a float it would make floats of the integers that it meets.
-  if (!oversized_.empty() && std::ranges::any_of(given_, is_integer))
-    spec::refuse("'{}' is past the 64-bit integers: pass a float, or take 2**64 off it to wrap", oversized_);
+  for (const Given& given : given_) check_dtype(given.array);
   const auto [context, is_host] = device_holding(first);
+  if (!lists_.empty()) return run_lists(context, is_host);
   runtime::Engine& engine = runtime::Access::engine_of(context);
 
   std::shared_ptr<const runtime::CallPlan> found = engine.find_plan(call_);

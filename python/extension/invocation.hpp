@@ -33,6 +33,11 @@ std::optional<Scalar> scalar_from(nb::handle value);
 Context context_named(const std::string& device);
 void set_host_device(const Context& context);
 
+// A list or tuple. A fused program takes one of arrays in place of an array, and runs on each entry.
+bool is_list(nb::handle value);
+
+struct ListCallPlan;
+
 class Invocation {
  public:
   explicit Invocation(std::string_view op) : op_(op), call_(op, runtime::Unnamed::inferred) {}
@@ -54,12 +59,35 @@ class Invocation {
     bool is_returned = false;
   };
 
+  // The call and `given_` have its first entry.
+  struct List {
+    std::string_view name;
+    nb::object given;
+    nb::tuple entries;
+    int place = 0;  // In `given_`.
+    runtime::Role role = runtime::Role::input;
+  };
+
+  void check_place(std::string_view name, const Array& array) const;
+  void check_dtype(const Array& array) const;
   const Array& add(std::string_view name, nb::handle array, bool is_returned);
   std::shared_ptr<const runtime::CallPlan> add_plan(const Context& context);
 
+  // These are in list_invocation.cpp. The first gives `value` itself unless it is a list, and null for an
+  // empty one.
+  nb::handle first_entry(std::string_view name, nb::handle value, runtime::Role role);
+  void add_entry(runtime::Call& call, const List& list, std::size_t entry) const;
+  [[nodiscard]] std::shared_ptr<const ListCallPlan> plan_list(const Context& context) const;
+  [[nodiscard]] std::shared_ptr<const ListCallPlan> find_list_plan(const Context& context,
+                                                                   const runtime::Call& others) const;
+  [[nodiscard]] nb::object run_empty_lists() const;
+  nb::object run_lists(const Context& context, bool is_host);
+
   std::string_view op_;
   runtime::Call call_;
-  std::vector<Given> given_;        // In the order of Call::buffers.
+  std::vector<Given> given_;  // In the order of Call::buffers.
+  std::vector<List> lists_;
+  int result_count_ = 0;
   std::string_view oversized_;      // A scalar that is an integer which 64 bits don't hold.
   std::optional<DType> type_code_;  // A dtype that the caller wrote as one of NumPy's codes.
 };

@@ -58,7 +58,8 @@ void add_ops(nb::module_& module) {
   }
   add({"fused", "def fused(program: str, /, **names: object) -> typing.Any",
        "Runs a program. The keywords give the arrays and numbers that it reads, and ask for names that "
-       "it assigns.\nThe last of those is returned, and `out` and `dtype` speak of it.",
+       "it assigns.\nThe last of those is returned, and `out` and `dtype` speak of it.\n"
+       "Given lists of arrays, it runs on each entry, and shares the other arguments among them.",
        call_fused});
   module.attr("_op_functions") = functions;
   module.attr("_op_stubs") = stubs;
