@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "generator/language/program_error.hpp"
 #include "generator/language/tokens.hpp"
 #include "generator/spec/messages.hpp"
 
@@ -64,7 +65,10 @@ class Parser {
   }
 
   int add(Term term) {
-    if (term.kind == call || term.kind == operation || term.kind == subscript) ++operations_;
+    const bool is_signed_number =
+        term.kind == operation && term.operands.size() == 1 && syntax_.terms[term.operands[0]].kind == number;
+    if (term.kind == call || (term.kind == operation && !is_signed_number) || term.kind == subscript)
+      ++operations_;
     if (operations_ > max_program_operations)
       refuse_at(program_, term.text, fmt::format("its length is above the limit of {} operations", max_program_operations));
     if (syntax_.terms.size() == max_program_terms)
@@ -223,7 +227,9 @@ Syntax parse(std::string_view program) {
 
 void refuse_at(std::string_view program, std::string_view place, std::string_view message) {
   const auto offset = static_cast<std::size_t>(place.data() - program.data());
-  spec::refuse("'program', {}: {}\n{}", spec::line_and_column(program, offset), message, spec::line_with_caret(program, offset));
+  throw ProgramError(fmt::format("'program', {}: {}\n{}", spec::line_and_column(program, offset), message,
+                                 spec::line_with_caret(program, offset)),
+                     offset, message);
 }
 
 }  // namespace hipkiln::language
