@@ -4,11 +4,26 @@
 #include <hipkiln/error.hpp>
 
 #include <algorithm>
+#include <array>
+
+#include "generator/language/translator.hpp"
 
 namespace hipkiln::runtime {
 namespace {
 
 using device::Footprint;
+
+// Sorting costs about as much for each tensor as checking this many pairs.
+constexpr std::size_t pairs_per_sorted_tensor = 8;
+// So many fit on the stack.
+constexpr std::size_t most_sorted = language::max_program_tensors;
+
+// The addresses between which a tensor lies.
+struct Reach {
+  std::uintptr_t begin;
+  std::uintptr_t end;
+  std::size_t tensor;
+};
 
 // Out of line, so that the checks stay short.
 template <class... Values>
@@ -47,18 +62,69 @@ BufferRules::BufferRules(const graph::Graph& graph, const plan::Schedule& schedu
                         std::max(tensor.alignment, size_of(tensor.dtype)), tensor.is_output,
                         static_cast<std::size_t>(footprints_.back().end)});
   }
+  const std::size_t count = tensors.size();
+  may_coincide_.resize(count * count);
+  for (const auto& [output, other] : schedule.in_place)
+    may_coincide_[output * count + other] = same_layout(tensors[output], tensors[other]);
+  const std::size_t outputs = std::ranges::count_if(tensors, &spec::Tensor::is_output);
+  const std::size_t pairs = outputs * (count - outputs) + outputs * (outputs - 1) / 2;
+  has_many_pairs_ = pairs > pairs_per_sorted_tensor * count && count <= most_sorted;
+
   const std::vector<bool> is_read = tensors_read(graph);
-  for (std::size_t output = 0; output < tensors.size(); ++output) {
+  for (std::size_t output = 0; output < count; ++output) {
     if (!tensors[output].is_output) continue;
     const graph::Output* written = output_to(graph, static_cast<spec::TensorId>(output));
     tensors_[output].is_updated =
         is_read[output] || (written ? written->when.has_value() : tensors_[output].buffer_bytes > 0);
-    for (std::size_t other = 0; other < tensors.size(); ++other) {
-      if (tensors[other].is_output && other >= output) continue;
-      const bool in_place = std::ranges::binary_search(
-          schedule.in_place, std::pair<spec::TensorId, spec::TensorId>(output, other));
-      pairs_.push_back({output, other, in_place && same_layout(tensors[output], tensors[other])});
+    for (std::size_t other = 0; other < count && !has_many_pairs_; ++other) {
+      if (!tensors[other].is_output || other < output)
+        pairs_.push_back({output, other, may_coincide_[output * count + other]});
     }
+  }
+}
+
+inline void BufferRules::check_pair(std::span<const void* const> buffers, const Pair& pair) const {
+  const auto& [output, other, may_coincide] = pair;
+  const Footprint &written = footprints_[output], &beside = footprints_[other];
+  const std::int64_t apart = distance(buffers[output], written, buffers[other], beside);
+  if ((may_coincide && apart == 0) || !device::may_overlap(written, beside, apart)) return;
+  refuse("output '{}' may overlap tensor '{}': {}", tensors_[output].name, tensors_[other].name,
+         may_coincide ? "to work in place they must be the very same view"
+                      : "with this op and these layouts they can't share memory");
+}
+
+// Of two tensors whose reaches meet, one begins within the other's. Inputs are sorted apart from outputs, so
+// that those which share memory with each other cost nothing. Out of line, for the room that it takes.
+[[gnu::noinline]] void BufferRules::check_in_address_order(std::span<const void* const> buffers) const {
+  std::array<Reach, most_sorted> room;
+  auto after_outputs = room.begin(), first_input = room.end();
+  for (std::size_t tensor = 0; tensor < buffers.size(); ++tensor) {
+    const Footprint& footprint = footprints_[tensor];
+    if (footprint.empty()) continue;
+    const auto start = reinterpret_cast<std::uintptr_t>(buffers[tensor]);
+    *(footprint.is_output ? after_outputs++ : --first_input) = {start + footprint.begin,
+                                                                start + footprint.end, tensor};
+  }
+  std::span<Reach> outputs(room.begin(), after_outputs), inputs(first_input, room.end());
+  std::ranges::sort(outputs, {}, &Reach::begin);
+  std::ranges::sort(inputs, {}, &Reach::begin);
+
+  const auto check_those_within = [&](const Reach& lowest, std::span<const Reach> later) {
+    for (const Reach& next : later) {
+      if (next.begin >= lowest.end) break;
+      const bool is_output = footprints_[next.tensor].is_output;
+      const std::size_t output = (is_output ? next : lowest).tensor,
+                        other = (is_output ? lowest : next).tensor;
+      check_pair(buffers, {output, other, may_coincide_[output * buffers.size() + other]});
+    }
+  };
+  while (!outputs.empty()) {
+    const bool is_input = !inputs.empty() && inputs.front().begin < outputs.front().begin;
+    std::span<Reach>& own = is_input ? inputs : outputs;
+    const Reach& lowest = own.front();
+    own = own.subspan(1);
+    check_those_within(lowest, outputs);
+    if (!is_input) check_those_within(lowest, inputs);
   }
 }
 
@@ -76,14 +142,8 @@ void BufferRules::check(std::span<const void* const> buffers, Workspace workspac
              tensor.name, buffers[index], tensor.alignment);
     }
   }
-  for (const auto& [output, other, may_coincide] : pairs_) {
-    const Footprint &written = footprints_[output], &beside = footprints_[other];
-    const std::int64_t apart = distance(buffers[output], written, buffers[other], beside);
-    if ((may_coincide && apart == 0) || !device::may_overlap(written, beside, apart)) continue;
-    refuse("output '{}' may overlap tensor '{}': {}", tensors_[output].name, tensors_[other].name,
-           may_coincide ? "to work in place they must be the very same view"
-                        : "with this op and these layouts they can't share memory");
-  }
+  for (const Pair& pair : pairs_) check_pair(buffers, pair);
+  if (has_many_pairs_) check_in_address_order(buffers);
   if (!workspace_.empty()) check_workspace(buffers, workspace);
 }
 

@@ -30,12 +30,17 @@ class BufferRules {
     bool may_coincide = false;
   };
 
+  void check_pair(std::span<const void* const> buffers, const Pair& pair) const;
+  void check_in_address_order(std::span<const void* const> buffers) const;
   void check_workspace(std::span<const void* const> buffers, Workspace workspace) const;
 
   std::vector<TensorLayout> tensors_;
   std::vector<device::Footprint> footprints_;
   device::Footprint workspace_;
+  // Where there are few pairs, a launch checks each. Otherwise it sorts the tensors, and `pairs_` is empty.
   std::vector<Pair> pairs_;
+  bool has_many_pairs_ = false;
+  std::vector<bool> may_coincide_;  // At output * tensors + other.
 };
 
 // "x, scale, y".
