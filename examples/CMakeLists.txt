@@ -12,6 +12,7 @@ function(add_example name source)
   target_link_libraries(${name} PRIVATE hipkiln::hipkiln ${ARGN})
 endfunction()
 
+add_example(expressions expressions.cpp)
 add_example(first_call first_call.cpp)
 add_example(plain_c plain_c.c)
 add_example(prepared prepared.cpp)

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "generator/language/translator.hpp"
 #include "generator/ops/op_table.hpp"
 #include "generator/spec/canonical.hpp"
 
@@ -22,6 +23,7 @@ enum class Entry : std::uint8_t {
   integers,
   launch_scalar,
   scalar,
+  program,
   tensor,
   inferred,
   dropped
@@ -153,6 +155,11 @@ Call& Call::scalar(std::string_view name, Scalar value) {
   return put(Entry::scalar, name, value.is_integer());
 }
 
+Call& Call::program(std::shared_ptr<const HashedProgram> program) {
+  program_ = std::move(program);
+  return put(Entry::program, std::string_view(program_->hash));
+}
+
 Call& Call::put_blend(double alpha, double beta) {
   const bool has_alpha = alpha != 1;
   const bool has_beta = sign_of(beta) != Sign::zero;
@@ -192,6 +199,10 @@ Call::Description Call::describe() const {
   const ops::OpInfo& op = ops::find_op(call.spec.op);
   auto& attributes = call.spec.attributes;
   const auto add_tensor = [&](std::string_view given_name, std::optional<TensorSpec> tensor) {
+    // Now, since adding each takes as long as there are others.
+    if (call.spec.tensors.size() == language::max_program_tensors)
+      throw SpecError(fmt::format("{}: it is given more tensors than the limit of {}", op.name,
+                                  language::max_program_tensors));
     const std::string name(spec::tensor_name(op, given_name));
     if (tensor && reader.next<bool>()) tensor->alpha = reader.scalar(name + ".alpha");
     if (tensor && reader.next<bool>()) tensor->beta = reader.scalar(name + ".beta");
@@ -217,6 +228,7 @@ Call::Description Call::describe() const {
         if (scalars.emplace(name, reader.scalar(name)).second) break;
         throw SpecError(fmt::format("{}: scalar '{}' is given twice", op.name, name));
       }
+      case Entry::program: attributes["program"] = program_->text; break;
       case Entry::tensor:
         call.given.push_back({std::string(spec::tensor_name(op, name)), reader.next<Role>()});
         add_tensor(name, read_given(reader));

@@ -9,6 +9,7 @@
 #include <hipkiln/tensor.hpp>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,6 +22,12 @@ enum class Role : std::uint8_t { input, output, either };
 
 // What becomes of an op's default outputs that a call doesn't name.
 enum class Unnamed : std::uint8_t { dropped, inferred };
+
+// A program that is called many times. A key holds only its hash, so its length costs a call nothing.
+struct HashedProgram {
+  std::string text;
+  std::string hash;
+};
 
 class Call {
  public:
@@ -49,6 +56,7 @@ class Call {
   Call& integers(std::string_view name, const Ints& values);
   Call& launch_scalar(std::string_view name, double value);  // An attribute that the op table marks so.
   Call& scalar(std::string_view name, Scalar value);         // Of a fused program.
+  Call& program(std::shared_ptr<const HashedProgram> program);
 
   // These skip a tensor that isn't present.
   Call& input(std::string_view name, const ConstTensor& view) { return tensor(name, view, Role::input); }
@@ -75,6 +83,7 @@ class Call {
   fmt::basic_memory_buffer<char, 1024> key_;
   fmt::basic_memory_buffer<const void*, 16> buffers_;
   fmt::basic_memory_buffer<Scalar, 8> scalars_;
+  std::shared_ptr<const HashedProgram> program_;
 };
 
 }  // namespace hipkiln::runtime

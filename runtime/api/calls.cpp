@@ -255,8 +255,8 @@ void Context::group_norm_backward(const NormBackward& arguments, std::int64_t gr
   engine_->run(normalizing(Call("group_norm_backward"), arguments).integer("groups", groups), stream);
 }
 
-void Context::fused(std::string_view program, std::initializer_list<Named<ConstTensor>> inputs,
-                    std::initializer_list<Named<Tensor>> outputs, ScalarValues scalars, Stream stream) const {
+void Context::fused(std::string_view program, ListOf<Named<ConstTensor>> inputs,
+                    ListOf<Named<Tensor>> outputs, ScalarValues scalars, Stream stream) const {
   Call call("fused");
   call.text("program", program);
   for (const auto& [name, tensor] : inputs) call.input(name, tensor);

@@ -141,17 +141,17 @@ void Engine::run(const Plan& plan, std::span<const void* const> buffers, Stream 
   prepared.launch(buffers, lease.workspace, stream, scalars);
 }
 
-void Engine::run(const CallPlan& found, const Call& call, std::span<const void* const> buffers,
-                 Stream stream) {
+void Engine::run(const CallPlan& found, const Call& call, std::span<const void* const> buffers, Stream stream,
+                 const Workspace* callers) {
   fmt::basic_memory_buffer<const Scalar*, 16> scalars;
   for (const int source : found.scalar_sources)
     scalars.push_back(source == CallPlan::not_given ? nullptr : &call.scalars()[source]);
-  const Workspaces::Lease lease = workspaces_.lease(Access::owner(found.plan), stream);
+  const Workspaces::Lease lease = workspaces_.lease(Access::owner(found.plan), stream, callers);
   Access::prepared(found.plan)
       .launch_with(buffers, lease.workspace, stream, {scalars.data(), scalars.size()});
 }
 
-void Engine::run(const Call& call, Stream stream) {
+void Engine::run(const Call& call, Stream stream, const Workspace* callers) {
   std::shared_ptr<const CallPlan> found = find_plan(call);
   if (!found) found = add_plan(call);
   fmt::basic_memory_buffer<const void*, 16> buffers;
@@ -162,7 +162,7 @@ void Engine::run(const Call& call, Stream stream) {
     }
     buffers.push_back(call.buffers()[source]);
   }
-  run(*found, call, {buffers.data(), buffers.size()}, stream);
+  run(*found, call, {buffers.data(), buffers.size()}, stream, callers);
 }
 
 }  // namespace hipkiln::runtime

@@ -33,9 +33,10 @@ class Engine {
   // The steps of a one-line call: `find_plan`, `add_plan` if that gives null, and `run`.
   std::shared_ptr<const CallPlan> find_plan(const Call& call) { return plans_.find(call.key()); }
   std::shared_ptr<const CallPlan> add_plan(const Call& call);
-  void run(const CallPlan& found, const Call& call, std::span<const void* const> buffers, Stream stream);
+  void run(const CallPlan& found, const Call& call, std::span<const void* const> buffers, Stream stream,
+           const Workspace* callers = nullptr);
 
-  void run(const Call& call, Stream stream);
+  void run(const Call& call, Stream stream, const Workspace* callers = nullptr);
   void run(const Plan& plan, std::span<const void* const> buffers, Stream stream, ScalarValues scalars);
 
   void free_workspaces(bool of_graphs) { workspaces_.free(of_graphs); }

@@ -9,16 +9,18 @@ std::shared_ptr<void> allocate(std::shared_ptr<const device::Device> device, std
   return {memory, [device = std::move(device)](void* unused) { device->release(unused); }};
 }
 
-Workspaces::Lease Workspaces::lease(const std::shared_ptr<const PreparedPlan>& plan, Stream stream) {
+Workspaces::Lease Workspaces::lease(const std::shared_ptr<const PreparedPlan>& plan, Stream stream,
+                                    const Workspace* callers) {
   using enum device::Ordering;
-  const std::size_t bytes = plan->schedule().workspace_bytes;
+  const std::size_t bytes = callers ? 0 : plan->schedule().workspace_bytes;
   const device::Ordering ordering = device_->ordering(stream);
   if (ordering == captured) {
     const std::shared_ptr<void> memory = bytes == 0 ? nullptr : allocate(device_, bytes);
     const std::lock_guard lock(mutex_);
     of_graphs_.insert({plan, memory});
-    return {.workspace = {memory.get(), bytes}};
+    if (!callers) return {.workspace = {memory.get(), bytes}};
   }
+  if (callers) return {.workspace = *callers};
   if (bytes == 0) return {};
 
   Lease lease{.slot = slot_of(ordering == by_stream ? Owner{stream, {}}

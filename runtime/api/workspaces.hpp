@@ -29,7 +29,9 @@ class Workspaces {
   explicit Workspaces(std::shared_ptr<const device::Device> device) : device_(std::move(device)) {}
 
   // Inside a capture, the workspace is a new one, and is kept with the plan for the graph's replays.
-  Lease lease(const std::shared_ptr<const PreparedPlan>& plan, Stream stream);
+  // With the caller's own workspace, only the plan is kept.
+  Lease lease(const std::shared_ptr<const PreparedPlan>& plan, Stream stream,
+              const Workspace* callers = nullptr);
 
   void free(bool of_graphs);
 

@@ -13,7 +13,7 @@ fi
 if ldd "$library" "$prefix/bin/hipkiln" | grep -E 'lib(LLVM|clang|amdhip|hiprtc|cuda|nvrtc|hiredis)'; then
   fail "these are linked"
 fi
-classes='Buffer|Context|Plan|[A-Za-z]*Error'
+classes='expr::[A-Za-z_]+|Buffer|Context|Plan|[A-Za-z]*Error'
 functions='list_devices|name_of|parse_dtype|parse_spec|to_json|version'
 if nm -D --defined-only --demangle "$library" | cut -c20- |
   grep -vE "^(hipkiln_[a-z_]+$|((typeinfo|typeinfo name|vtable) for )?hipkiln::($classes|$functions)\b)"; then
@@ -26,6 +26,7 @@ cmake --build built
 expect "in place: -2 0 2 -20 0 20" built/first_call
 expect ": 11 22 33" built/plain_c
 expect "add up to 5" built/prepared
+expect "weights: 0.71 1.42 2.13" built/expressions
 for vendor in hip cuda; do
   [[ -x built/graph_$vendor ]] || continue
   # Without such a GPU, it must say so.

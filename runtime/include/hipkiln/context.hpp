@@ -175,10 +175,10 @@ class HIPKILN_API Context {
                          Stream stream = nullptr) const;
   void group_norm_backward(const NormBackward& arguments, std::int64_t groups, Stream stream = nullptr) const;
 
-  /// `fused("y = k * x + b", {{"x", x}, {"b", b}}, {{"y", y}}, {{"k", 2}})`.
-  void fused(std::string_view program, std::initializer_list<Named<ConstTensor>> inputs,
-             std::initializer_list<Named<Tensor>> outputs, ScalarValues scalars = {},
-             Stream stream = nullptr) const;
+  /// `fused("y = k * x + b", {{"x", x}, {"b", b}}, {{"y", y}}, {{"k", 2}})`. A tensor that the program
+  /// updates is among the outputs alone.
+  void fused(std::string_view program, ListOf<Named<ConstTensor>> inputs, ListOf<Named<Tensor>> outputs,
+             ScalarValues scalars = {}, Stream stream = nullptr) const;
 
  private:
   friend struct runtime::Access;

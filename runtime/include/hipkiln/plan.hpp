@@ -47,15 +47,19 @@ struct Workspace {
   std::size_t bytes = 0;
 };
 
-/// New values for some of a plan's scalars, for one launch: `{{"lr", 1e-3}, {"step", 7}}`. It only views
-/// them.
-class ScalarValues : public std::span<const Named<Scalar>> {
+/// A list in braces, or one made at run time, such as a std::vector. It only views the entries.
+template <class Entry>
+class ListOf : public std::span<const Entry> {
  public:
-  ScalarValues() = default;
-  ScalarValues(std::initializer_list<Named<Scalar>> values) : span(values.begin(), values.size()) {}
-  template <std::convertible_to<span> Values>
-  ScalarValues(const Values& values) : span(values) {}
+  ListOf() = default;
+  ListOf(std::initializer_list<Entry> entries) : std::span<const Entry>(entries.begin(), entries.size()) {}
+  template <class Entries>
+    requires std::convertible_to<const Entries&, std::span<const Entry>>
+  ListOf(const Entries& entries) : std::span<const Entry>(entries) {}
 };
+
+/// New values for some of a plan's scalars, for one launch: `{{"lr", 1e-3}, {"step", 7}}`.
+using ScalarValues = ListOf<Named<Scalar>>;
 
 /// A spec whose kernels are loaded on a device. It is immutable, cheap to copy, safe to launch from many
 /// threads, and may outlive its Context.

@@ -1,0 +1,2 @@
+hipkiln_test(expr hipkiln_runtime)
+hipkiln_quick(expr)
