@@ -17,16 +17,22 @@ nanobind_add_stub(hipkiln_python_stub
   OUTPUT ${stub}
   PYTHON_PATH $<TARGET_FILE_DIR:hipkiln_python>
   DEPENDS hipkiln_python)
-set(op_stubs ${CMAKE_CURRENT_BINARY_DIR}/_ops.pyi)
-add_custom_command(TARGET hipkiln_python POST_BUILD
-  COMMAND Python::Interpreter -c "import _core, sys; open(sys.argv[1], 'w', encoding='utf-8').write(_core._op_stubs)"
-    ${op_stubs}
-  WORKING_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
-  BYPRODUCTS ${op_stubs}
-  VERBATIM)
+# The functions that follow the library's tables have their stubs in attributes of the module.
+function(add_table_stubs module attribute)
+  set(file ${CMAKE_CURRENT_BINARY_DIR}/${module}.pyi)
+  add_custom_command(TARGET hipkiln_python POST_BUILD
+    COMMAND Python::Interpreter -c "import _core, sys; open(sys.argv[1], 'w', encoding='utf-8').write(_core.${attribute})"
+      ${file}
+    WORKING_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
+    BYPRODUCTS ${file}
+    VERBATIM)
+  install(FILES ${file} DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+endfunction()
+add_table_stubs(_ops _op_stubs)
+add_table_stubs(_elementwise _elementwise_stubs)
 
 get_property(workers GLOBAL PROPERTY HIPKILN_WORKERS)
 install(TARGETS hipkiln_python DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
-install(FILES ${stub} ${op_stubs} DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES ${stub} DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS hipkiln_program DESTINATION bin COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS ${workers} DESTINATION libexec/hipkiln COMPONENT python EXCLUDE_FROM_ALL)

@@ -97,6 +97,7 @@ struct ProgramNames {
 
   std::map<std::string, std::size_t, std::less<>> assigned;  // With the number of its assignment.
   std::set<std::string, std::less<>> read;
+  std::set<std::string, std::less<>> updated;  // Read before they are assigned.
   std::string last;
 };
 
@@ -107,14 +108,26 @@ std::shared_ptr<const ProgramNames> names_in(std::string_view program) {
   if (const auto found = known.find(program); found != known.end()) return found->second;
   const language::Syntax syntax = language::parse(program);
   const auto names = std::make_shared<ProgramNames>();
+  int next = 0;
   for (const language::Assignment& assignment : syntax.assignments) {
-    names->last = names->assigned.emplace(assignment.name, names->assigned.size()).first->first;
-  }
-  for (const language::Term& term : syntax.terms) {
-    if (term.kind == language::Term::Kind::name) names->read.emplace(term.text);
+    for (; next <= assignment.value; ++next) {
+      const language::Term& term = syntax.terms[next];
+      const bool is_constant = term.text == "True" || term.text == "False" || term.text == "None";
+      if (term.kind == language::Term::Kind::name && !is_constant) names->read.emplace(term.text);
+    }
+    const auto [entry, is_new] = names->assigned.emplace(assignment.name, names->assigned.size());
+    if (is_new && names->read.contains(assignment.name)) names->updated.emplace(assignment.name);
+    names->last = entry->first;
   }
   if (known.size() == most_remembered) known.clear();
   return known[std::string(program)] = names;
+}
+
+void add_assigned(Invocation& invocation, const ProgramNames& names, std::string_view name,
+                  const OutputArguments& given, bool is_default) {
+  if ((is_unset(given.value) || PyBool_Check(given.value.ptr())) && names.updated.contains(name))
+    spec::refuse("'{0}' is read before it is assigned, so it needs an array to update: {0}=...", name);
+  add_output(invocation, name, given, is_default);
 }
 
 }  // namespace
@@ -188,9 +201,9 @@ nb::object call_fused(const Arguments& arguments) {
   std::ranges::sort(asked);  // The results are in the order of the program.
   for (const auto& output : asked) {
     const auto [name, value] = arguments.keyword(output.second);
-    add_output(invocation, name, {value}, false);
+    add_assigned(invocation, *names, name, {value}, false);
   }
-  add_output(invocation, names->last, last, true);
+  add_assigned(invocation, *names, names->last, last, true);
   return invocation.run();
 }
 

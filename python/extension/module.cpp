@@ -9,6 +9,7 @@
 #include "generator/spec/float_mode.hpp"
 #include "generator/spec/messages.hpp"
 #include "gil.hpp"
+#include "traced.hpp"
 
 namespace hipkiln::python {
 namespace {
@@ -113,6 +114,7 @@ NB_MODULE(_core, module) {
   module.def("version", hipkiln::version, "The version of the library.");
   add_errors(module);
   add_output(module);
+  add_tracing(module);
   add_ops(module);
   add_devices(module);
 }

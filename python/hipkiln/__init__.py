@@ -4,8 +4,10 @@
 >>> hipkiln.fused("y = x * rsqrt(mean(x * x, axes=[-1]) + eps)", x=x, eps=1e-6)
 """
 
+from . import expr as expr
 from ._core import *  # noqa: F403
 from ._core import version as _version
+from ._jit import jit as jit
 from ._ops import *  # noqa: F403
 
 __version__: str = _version()

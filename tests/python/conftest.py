@@ -1,7 +1,7 @@
 """The array libraries to test with: NumPy and PyTorch on the CPU, and PyTorch and CuPy on a GPU."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,8 @@ import torch
 
 import hipkiln
 
-hipkiln.set_host_device(os.environ.get("HIPKILN_TEST_HOST_DEVICE", "cpu"))
+HOST_DEVICE = os.environ.get("HIPKILN_TEST_HOST_DEVICE", "cpu")
+hipkiln.set_host_device(HOST_DEVICE)
 
 
 @dataclass
@@ -40,6 +41,14 @@ def library(request: pytest.FixtureRequest) -> Library:
     return Library(
         torch.Tensor, lambda values: torch.tensor(values, device=device), lambda x: x.cpu().numpy()
     )
+
+
+@pytest.fixture
+def interpreted() -> Iterator[None]:
+    """For tests of the front ends, which need no kernels."""
+    hipkiln.set_host_device("reference")
+    yield
+    hipkiln.set_host_device(HOST_DEVICE)
 
 
 @pytest.fixture

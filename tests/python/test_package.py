@@ -46,10 +46,17 @@ def test_the_stubs_give_types(tmp_path: Path) -> None:
         "hipkiln.fused('y = x', x=y, out=hipkiln.Output(y, beta=1))\n"
         "hipkiln.softmax(y, axis='last')\n"
         "z: int = hipkiln.copy(y)\n"
+        "@hipkiln.jit\n"
+        "def f(x: hipkiln.expr.Value, k: float) -> hipkiln.expr.Value:\n"
+        "    x += 2 * hipkiln.expr.mean(x[1:, None] ** k, axis=-1)\n"
+        "    return hipkiln.expr.where(x > 0, -hipkiln.expr.exp(x), k)\n"
+        "f(y, 2)\n"
+        "hipkiln.expr.atan2(1)\n"
+        "n: int = 1 - hipkiln.expr.arange(3)\n"
     )
     command = [sys.executable, "-m", "mypy", "--strict", "user.py"]
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    assert re.findall(r"(\S+): error", report) == ["user.py:5", "user.py:6"], report
+    assert re.findall(r"(\S+): error", report) == [f"user.py:{line}" for line in (5, 6, 12, 13)], report
 
 
 def test_the_manual_runs() -> None:

@@ -1,0 +1,117 @@
+"""The functions of fused programs, for use under hipkiln.jit. Each means what it does in a program's text."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from ._elementwise import *  # noqa: F403
+from ._values import Extent as Extent
+from ._values import Extents as Extents
+from ._values import Operand as Operand
+from ._values import Value as Value
+from ._values import call as call
+from ._values import converted as _converted
+from ._values import rearranged as _rearranged
+from ._values import size as size
+
+inf = float("inf")
+nan = float("nan")
+
+
+class _Reduction(Protocol):
+    def __call__(
+        self, x: Operand, axes: Extents | None = None, *, axis: Extents | None = None, keepdims: bool = True
+    ) -> Value: ...
+
+
+def _reduction(name: str) -> _Reduction:
+    def reduce(
+        x: Operand, axes: Extents | None = None, *, axis: Extents | None = None, keepdims: bool = True
+    ) -> Value:
+        """Over all axes unless some are given. They stay, at size 1, unless `keepdims` is false."""
+        return call(name, x, axes=axes, axis=axis, keepdims=None if keepdims is True else keepdims)
+
+    reduce.__name__ = reduce.__qualname__ = name
+    return reduce
+
+
+sum, mean, prod, min, max = map(_reduction, ("sum", "mean", "prod", "min", "max"))
+l1, l2, logsumexp = map(_reduction, ("l1", "l2", "logsumexp"))
+argmin, argmax, any, all = map(_reduction, ("argmin", "argmax", "any", "all"))
+
+
+def var(
+    x: Operand,
+    axes: Extents | None = None,
+    *,
+    axis: Extents | None = None,
+    keepdims: bool = True,
+    correction: float = 0,
+) -> Value:
+    return call("var", x, axes=axes, axis=axis, keepdims=keepdims, correction=correction)
+
+
+def softmax(x: Operand, axis: int = -1) -> Value:
+    return call("softmax", x, axis=axis)
+
+
+def log_softmax(x: Operand, axis: int = -1) -> Value:
+    return call("log_softmax", x, axis=axis)
+
+
+def cast(x: Operand, dtype: object) -> Value:
+    return _converted("cast", x, dtype)
+
+
+def bitcast(x: Operand, dtype: object) -> Value:
+    return _converted("bitcast", x, dtype)
+
+
+def arange(n: Extent) -> Value:
+    return _rearranged(call("arange", n), n, is_view=False)
+
+
+def reshape(x: Operand, shape: Extents) -> Value:
+    return _rearranged(call("reshape", x, shape), x, is_view=True)
+
+
+def permute(x: Operand, axes: Extents) -> Value:
+    return _rearranged(call("permute", x, axes), x, is_view=True)
+
+
+def flip(x: Operand, axes: Extents | None = None, *, axis: Extents | None = None) -> Value:
+    return _rearranged(call("flip", x, axes=axes, axis=axis), x, is_view=True)
+
+
+def broadcast(x: Operand, shape: Extents) -> Value:
+    return _rearranged(call("broadcast", x, shape), x, is_view=True)
+
+
+def roll(x: Operand, shift: Extents, axis: Extents | None = None) -> Value:
+    return _rearranged(call("roll", x, shift, axis=axis), x, is_view=False)
+
+
+def concat(values: Sequence[Operand], axis: int = 0) -> Value:
+    joined = call("concat", values, axis=axis)
+    dtypes = {value._dtype if isinstance(value, Value) else None for value in values}
+    return _rearranged(joined, values[0], is_view=False) if len(dtypes) == 1 else joined
+
+
+def pad(
+    x: Operand,
+    widths: Sequence[Sequence[Extent]],
+    mode: Literal["constant", "edge", "reflect", "wrap"] = "constant",
+    value: Operand | None = None,
+) -> Value:
+    """`widths` has a pair (before, after) for each of the last axes."""
+    return _rearranged(call("pad", x, widths, mode=mode, value=value), x, is_view=False)
+
+
+def windows(
+    x: Operand,
+    sizes: Extents,
+    axes: Extents | None = None,
+    strides: Extents | None = None,
+    dilations: Extents | None = None,
+) -> Value:
+    view = call("windows", x, sizes, axes=axes, strides=strides, dilations=dilations)
+    return _rearranged(view, x, is_view=True)
