@@ -49,7 +49,7 @@ class Program {
         invocation.output(name, outputs_[place - arguments.size()], true);
       } else if (use == updated) {
         invocation.output(name, {.array = nb::borrow(argument)}, false);
-      } else if (use == read && library_of(argument)) {
+      } else if (use == read && (library_of(argument) || is_list(argument))) {
         invocation.input(name, argument);
       } else if (use == read) {
         invocation.scalar(name, scalar_from(argument).value(), argument);
@@ -73,8 +73,8 @@ class Program {
   std::vector<Output> outputs_;
 };
 
-// What a trace may depend on: for an array ~rank, for a number Ellipsis, and else the constant. Null for an
-// argument that is none of these.
+// What a trace may depend on: for an array ~rank, for a number Ellipsis, for a list of arrays the type list,
+// and else the constant. Null for an argument that is none of these.
 nb::object kind_of(nb::handle argument) {
   PyObject* const object = argument.ptr();
   if (PyFloat_CheckExact(object) || PyLong_CheckExact(object)) return nb::ellipsis();
@@ -85,6 +85,8 @@ nb::object kind_of(nb::handle argument) {
   }
   if (!PyTuple_Check(object) && !PyList_Check(object))
     return scalar_from(argument) ? nb::ellipsis() : nb::object();
+  if (nb::len(argument) == 0 ? PyList_Check(object) : library_of(argument[0]) != nullptr)
+    return nb::borrow(reinterpret_cast<PyObject*>(&PyList_Type));
   for (const nb::handle entry : argument) {
     if (!PyLong_CheckExact(entry.ptr())) return {};
   }

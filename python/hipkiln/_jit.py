@@ -77,12 +77,12 @@ class Tracer:
         if any(isinstance(entry, Value) for entry in (odd if isinstance(odd, (tuple, list)) else (odd,))):
             return self.call(arguments)
         raise TypeError(
-            f"'{self.name_of(odd_place)}' must be an array of NumPy, PyTorch or CuPy, a number, a bool, "
-            f"None, a string or a tuple of integers, not {type(odd).__name__}"
+            f"'{self.name_of(odd_place)}' must be an array of NumPy, PyTorch or CuPy, a list of them, "
+            f"a number, a bool, None, a string or a tuple of integers, not {type(odd).__name__}"
         )
 
     def trace(self, kinds: tuple[object, ...]) -> tuple[object, Arrange | None]:
-        """A kind is ~rank for an array, Ellipsis for a number, and otherwise the argument itself."""
+        """A kind is ~rank for an array, Ellipsis for a number, `list` for arrays, or else the argument."""
         parameters = [Step(None) for _ in kinds]
         arguments = list(kinds)
         for place, kind in enumerate(kinds):
@@ -90,6 +90,8 @@ class Tracer:
                 arguments[place] = Value(parameters[place], is_array=False)
             elif type(kind) is int:
                 arguments[place] = Value(parameters[place], is_array=True, rank=~kind)
+            elif kind is list:
+                arguments[place] = Value(parameters[place], is_array=True, is_list=True)
         returned = self.call(list(arguments))
 
         updated = {

@@ -168,18 +168,21 @@ class Shape:
 class Value:
     """An array or a number under hipkiln.jit. It has NumPy's operators and basic indexing."""
 
-    __slots__ = ("_dtype", "_is_array", "_is_view", "_rank", "_step")
+    __slots__ = ("_dtype", "_is_array", "_is_list", "_is_view", "_rank", "_step")
     __array_ufunc__ = None  # So that NumPy's numbers leave their operators to this class.
 
-    def __init__(self, step: Step, *, is_array: bool, rank: int | None = None) -> None:
+    def __init__(self, step: Step, *, is_array: bool, rank: int | None = None, is_list: bool = False) -> None:
         self._step = step
         self._is_array = is_array  # Then `+=` changes the object, as it does in NumPy.
         self._rank = rank  # Of an array that is an argument.
+        self._is_list = is_list  # An argument that stands for each array of a list, whose ranks may differ.
         self._is_view = False
         self._dtype: str | None = None  # What it was cast to.
 
     @property
     def ndim(self) -> int:
+        if self._is_list:
+            raise TypeError("the arrays of a list may differ in rank, so it isn't known while tracing")
         if self._rank is None:
             raise TypeError("only the rank of an array that is an argument is known while tracing")
         return self._rank
@@ -200,7 +203,7 @@ class Value:
         return same
 
     def __getitem__(self, index: object) -> Value:
-        if index is ... or (self._rank and _is_whole(index)):
+        if index is ... or ((self._rank or self._is_list) and _is_whole(index)):
             return self
         entries = index if isinstance(index, tuple) else (index,)
         operands = [self]
@@ -209,11 +212,16 @@ class Value:
         return rearranged(view, self, is_view=True)
 
     def __setitem__(self, index: object, value: Operand) -> None:
-        if self._rank is None or not _is_whole(index):
+        if (self._rank is None and not self._is_list) or not _is_whole(index):
             raise TypeError(
                 "hipkiln.jit assigns only to the whole of an array that is an argument: x[...] = value"
             )
-        if value is not self:
+        if value is self:
+            return
+        if self._is_list:
+            # With no rank to spell the shape by, a choice between equals broadcasts to it.
+            self._step = call("where", call("isnan", self), value, value)._step
+        else:
             self._step = call("broadcast", value, self.shape)._step
 
     __add__, __radd__, __iadd__ = _forward("+"), _reflected("+"), _in_place("+")

@@ -8,6 +8,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "generator/language/program_error.hpp"
 #include "generator/spec/float_mode.hpp"
 #include "generator/spec/messages.hpp"
 #include "runtime/api/engine.hpp"
@@ -20,6 +21,9 @@ using spec::refuse;
 template <class Work>
 auto naming_entry(std::size_t entry, const Work& work) try {
   return work();
+} catch (const language::ProgramError& error) {
+  throw language::ProgramError(fmt::format("entry {}: {}", entry, error.what()), error.offset,
+                               fmt::format("{}, in entry {}", error.cause, entry));
 } catch (const SpecError& error) {
   refuse("entry {}: {}", entry, error.what());
 }
