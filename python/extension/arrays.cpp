@@ -8,6 +8,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <unordered_map>
 
@@ -70,6 +71,7 @@ Library read_library(nb::handle it) {
                   it.attr("offset"),
                   it.attr("stream"),
                   it.attr("mark_written"),
+                  it.attr("records_gradients"),
                   nb::cast<bool>(it.attr("has_type_codes"))};
   for (const nb::handle doubt : it.attr("doubts")) library.doubts.push_back(nb::borrow(doubt));
   for (const nb::handle doubt : it.attr("mode_doubts")) library.mode_doubts.emplace_back(doubt[0], doubt[1]);
@@ -115,12 +117,12 @@ nb::object answer_of(PyObject* returned) {
   return nb::steal(returned);
 }
 
-void check(const Library& library, nb::handle array, bool may_be_in_mode) {
+void check(const Library& library, nb::handle array, bool may_be_in_mode, int settled_doubts = 0) {
   if (may_be_in_mode) library.check_in_mode(array);
   const auto holds = [&](const nb::object& doubt) {
     return answer_of(PyObject_CallOneArg(doubt.ptr(), array.ptr())).is(Py_True);
   };
-  if (std::ranges::any_of(library.doubts, holds)) library.check(array);
+  if (std::ranges::any_of(std::span(library.doubts).subspan(settled_doubts), holds)) library.check(array);
 }
 
 // A view of lazy zeros or of a freed storage has only its offset for an address. Most real ones are too high
@@ -183,11 +185,12 @@ Array::Array(std::string_view name, nb::handle array, const Array* earlier)
                  earlier->library->name);
   }
   may_be_in_mode = earlier ? earlier->may_be_in_mode : library->may_be_in_mode();
+  settled_doubts = earlier ? earlier->settled_doubts : 0;
   const auto seek_the_cause = [&] {
     if (!library->check_in_mode.is_none()) naming_tensor(name, [&] { library->check_in_mode(array); });
   };
   const Exported exported = naming_tensor(name, [&] {
-    check(*library, array, may_be_in_mode);
+    check(*library, array, may_be_in_mode, settled_doubts);
     try {
       return export_from(*library, array);
     } catch (const nb::python_error&) {
@@ -225,6 +228,10 @@ std::pair<nb::object, const void*> Array::sibling(const TensorLayout& layout) co
   const nb::object made = maker_for(*this, layout)();
   if (layout.is_updated) library->zero(made);
   return {made, export_from(*library, made).first()};
+}
+
+void Array::settle_doubts() {
+  if (!library->records_gradients.is_none() && library->records_gradients().is(Py_False)) settled_doubts = 1;
 }
 
 Stream Array::current_stream() const {

@@ -28,7 +28,7 @@ struct Library {
   [[nodiscard]] bool may_be_in_mode() const;
 
   std::string name;
-  nb::object to_capsule, maker, zero, check, check_in_mode, offset, stream, mark_written;
+  nb::object to_capsule, maker, zero, check, check_in_mode, offset, stream, mark_written, records_gradients;
   bool has_type_codes = false;
   std::vector<nb::object> doubts = {};
   std::vector<std::pair<nb::object, nb::object>> mode_doubts = {};
@@ -48,6 +48,8 @@ struct Array {
   // A new array for `layout`, of this one's library and on its device, and its address.
   [[nodiscard]] std::pair<nb::object, const void*> sibling(const TensorLayout& layout) const;
   [[nodiscard]] Stream current_stream() const;
+  // Lets the later arrays of this call skip a test that can't matter now. It pays where there are many.
+  void settle_doubts();
 
   nb::object object;
   const Library* library;
@@ -55,6 +57,7 @@ struct Array {
   Place place;
   bool is_read_only = false;
   bool may_be_in_mode = false;
+  int settled_doubts = 0;  // The library's first ones.
 };
 
 struct GivenDType {

@@ -114,6 +114,7 @@ nb::object Invocation::run_empty_lists() const {
 
 nb::object Invocation::run_lists(const Context& context, bool is_host) {
   const std::size_t length = lists_.front().entries.size();
+  given_.front().array.settle_doubts();
   runtime::Call others(op_);  // The arrays of the later entries, list by list.
   for (const List& list : lists_) {
     for (std::size_t entry = 1; entry < length; ++entry) add_entry(others, list, entry);

@@ -27,6 +27,8 @@ class Library:
     check: Callable[[Any], None] | None = None
     # Native tests, which are cheaper: `check` is called only if one of them holds.
     doubts: tuple[Callable[[Any], bool], ...] = ()
+    # While this is false, the first of them can't matter. A call on lists asks it once.
+    records_gradients: Callable[[], bool] | None = None
     # The same for the thread's state, such as a tracer. Each test comes with its usual answer.
     # It is also called for an array whose memory can't be had, in case it knows why.
     check_in_mode: Callable[[Any], None] | None = None
@@ -131,6 +133,7 @@ def _torch(kind: type) -> Library:
         exchange=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
         check=checks.check_tensor,
         doubts=checks.TENSOR_DOUBTS,
+        records_gradients=torch.is_grad_enabled,
         check_in_mode=checks.check_in_mode,
         mode_doubts=checks.MODE_DOUBTS,
         offset=torch.Tensor.storage_offset,

@@ -137,9 +137,11 @@ def test_empty_lists() -> None:
 def test_autograd_learns_of_each_write() -> None:
     parameters = [torch.ones(3, requires_grad=True) for _ in range(3)]
     loss = (parameters[2] ** 2).sum()
-    with pytest.raises(hipkiln.SpecError, match="autograd would lose it"):
-        hipkiln.fused("x = x + 1", x=parameters)
+    with pytest.raises(hipkiln.SpecError, match="entry 1: tensor 'x': autograd would lose it"):
+        hipkiln.fused("x = x + 1", x=[torch.ones(3), *parameters])
     with torch.no_grad():
+        with pytest.raises(hipkiln.SpecError, match="entry 3: tensor 'x': its negation is pending"):
+            hipkiln.fused("x = x + 1", x=[*parameters, torch._neg_view(torch.ones(3))])
         hipkiln.fused("x = x + 1", x=parameters)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
