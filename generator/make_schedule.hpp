@@ -1,4 +1,5 @@
-// From a graph to finished kernels: lower/ gives its loop programs, plan/ decides the kernels, and emit/ writes their source.
+// From a graph to finished kernels: lower/ gives its loop programs, plan/ decides the kernels, and emit/
+// writes their source.
 #pragma once
 
 #include <vector>
@@ -7,6 +8,11 @@
 #include "generator/plan/schedule.hpp"
 
 namespace hipkiln::plan {
+
+struct ProgramPlan;
+
+// The kernels before their source is written, each with its loop program.
+ProgramPlan plan_graph(const graph::Graph& graph, const Target& target, const Tuning& tuning);
 
 Schedule make_schedule(const graph::Graph& graph, const Target& target, const Tuning& tuning = {});
 

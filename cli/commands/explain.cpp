@@ -11,6 +11,7 @@
 #include "cli/planning.hpp"
 #include "cli/timing/benchmark.hpp"
 #include "generator/ir/print.hpp"
+#include "generator/make_schedule.hpp"
 #include "generator/plan/planner.hpp"
 #include "runtime/compiler/code_object.hpp"
 #include "runtime/tools.hpp"
@@ -56,8 +57,7 @@ std::int64_t bytes_moved(const plan::Schedule& schedule) {
 
 // The loop program of each kernel.
 std::vector<std::vector<std::string>> loops_of(const Planned& planned) {
-  const plan::ProgramPlan plan =
-      plan::plan_programs(lower::lower(planned.graph), planned.target, planned.schedule.tuning);
+  const plan::ProgramPlan plan = plan::plan_graph(planned.graph, planned.target, planned.schedule.tuning);
   std::vector<std::vector<std::string>> loops;
   loops.reserve(plan.kernels.size());
   for (const plan::KernelPlan& kernel : plan.kernels) loops.push_back(ir::lines_of(kernel.body.program()));

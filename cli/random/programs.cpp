@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/random/spec_builder.hpp"
+#include "cli/random/views.hpp"
 
 namespace hipkiln::cli {
 namespace {
@@ -17,7 +18,8 @@ constexpr std::size_t most_branches = 3;  // The values that nothing reads yet. 
 struct Term {
   std::string text;
   Dims shape;
-  int degree = 1;  // The products and sums behind it, each of which multiplies its size and its error.
+  int degree = 1;         // The products and sums behind it, each of which multiplies its size and its error.
+  bool is_whole = false;  // It is known to be an integer.
 };
 
 Dims broadcast(Dims first, Dims second) {
@@ -29,7 +31,7 @@ Dims broadcast(Dims first, Dims second) {
 
 Term apply(const char* pattern, const Term& first, const Term& second = {}) {
   return {fmt::format(fmt::runtime(pattern), first.text, second.text), broadcast(first.shape, second.shape),
-          std::max(first.degree, second.degree)};
+          std::max(first.degree, second.degree), first.is_whole && (second.text.empty() || second.is_whole)};
 }
 
 class Writer {
@@ -39,6 +41,7 @@ class Writer {
         dice_(builder.dice),
         is_exact_(builder.exotic(0.25)),
         is_long_(dice_.chance(0.12)),
+        has_views_(!is_long_ && builder.exotic(0.5)),
         dtype_(is_exact_ ? integer_dtype() : builder.floating_dtype()),
         shape_(builder.shape(dtype_, dice_.chance(0.8) ? 2 : 1, 5)) {}
 
@@ -60,6 +63,12 @@ class Writer {
         builder_.output(value.text, is_exact_ && dice_.chance(0.5) ? DType::i64 : another_dtype(),
                         value.shape);
     }
+    if (can_view(assigned_.back(), 0.5)) {
+      const Viewed view = in_another_shape(builder_, {assigned_.back().text, assigned_.back().shape});
+      lines.push_back("y = " + view.text);
+      builder_.output("y", another_dtype(), view.shape);
+    }
+    if (builder_.exotic(0.2)) lines.push_back(update());
     builder_.set("program", fmt::format("{}", fmt::join(lines, "; ")));
   }
 
@@ -73,6 +82,22 @@ class Writer {
                                           : builder_.floating_like(is_exact_ ? DType::f32 : dtype_);
   }
 
+  bool can_view(const Term& named, double probability) {
+    return has_views_ && !named.shape.empty() && spec::element_count(named.shape) > 0 &&
+           dice_.chance(probability);
+  }
+
+  Term perhaps_viewed(Term named) {
+    if (!can_view(named, 0.4)) return named;
+    return {rearranged(builder_, {named.text, named.shape}), named.shape, named.degree};
+  }
+
+  std::string update() {
+    builder_.output("m", another_dtype(), shape_);
+    const Term old = perhaps_viewed({"m", shape_});
+    return "m = " + combine(dice_.chance(0.3) ? combine(old, reduce({"m", shape_})) : old, leaf()).text;
+  }
+
   // Past it an f32 could overflow, and leave the interpreter no bound. Integer inputs are the larger.
   [[nodiscard]] int most_degree() const { return is_exact_ ? 2 : 5; }
 
@@ -83,7 +108,8 @@ class Writer {
       if (name == "w") shape = {shape_.back()};
       builder_.input(name, name == "x" ? dtype_ : another_dtype(), shape);
     }
-    return {name, *builder_.spec.tensors[name]->shape};
+    const TensorSpec& tensor = *builder_.spec.tensors[name];
+    return {name, *tensor.shape, 1, !is_floating(*tensor.dtype)};
   }
 
   Term whole_input() { return input(dice_.pick({"x", "x", "z", "u"})); }
@@ -95,8 +121,8 @@ class Writer {
   }
 
   Term leaf() {
-    if (!assigned_.empty() && dice_.chance(0.5)) return read(dice_.pick(assigned_));
-    if (dice_.chance(0.75)) return any_input();
+    if (!assigned_.empty() && dice_.chance(0.5)) return perhaps_viewed(read(dice_.pick(assigned_)));
+    if (dice_.chance(0.75)) return perhaps_viewed(any_input());
     if (dice_.chance(0.6))
       return {is_exact_ ? dice_.pick({"1", "3", "16777217"}) : dice_.pick({"0.5", "3", "1.25e-1"}), {}};
     builder_.set("scalars", Scalars{{"k", is_exact_ ? Scalar(dice_.between(-9, 9))
@@ -105,10 +131,15 @@ class Writer {
   }
 
   Term map(const Term& operand) {
-    if (is_exact_) return apply(dice_.pick({"(-{})", "abs({})", "relu({})"}), operand);
+    if (is_exact_ && operand.is_whole && dice_.chance(0.5))
+      return apply(dice_.pick({"({} // 3)", "({} % -7)", "(({} + 0) >> 2)", "({} & 0x5f)", "({} ^ 9)",
+                               "cast({}, 'i8')"}),
+                   operand);
+    if (is_exact_) return apply(dice_.pick({"(-{})", "abs({})", "relu({})", "clip({}, -5, 70)"}), operand);
     const char* pattern = dice_.pick({"(-{})", "abs({})", "relu({})", "tanh({})", "sigmoid({})", "erf({})",
                                       "sqrt(abs({}) + 0.5)", "rsqrt(abs({}) + 0.5)", "exp(minimum({}, 2))",
-                                      "log(abs({}) + 1.5)", "log1p(abs({}))", "pow(abs({}) + 1, 0.75)"});
+                                      "log(abs({}) + 1.5)", "log1p(abs({}))", "pow(abs({}) + 1, 0.75)",
+                                      "atan({})", "asinh({})", "silu({})", "softplus({})"});
     return apply(pattern, operand);
   }
 
@@ -152,7 +183,7 @@ class Writer {
   }
 
   Term statement() {
-    Term value = first_operand();
+    Term value = perhaps_viewed(first_operand());
     for (std::int64_t step = dice_.between(1, 3); step > 0; --step) {
       value = dice_.chance(0.35) ? map(value) : combine(value, leaf());
     }
@@ -166,6 +197,7 @@ class Writer {
   Dice& dice_;
   bool is_exact_;  // Mostly of integers, and the operations that keep them so.
   bool is_long_;
+  bool has_views_;
   DType dtype_;
   Dims shape_;
   Dims usual_axes_;

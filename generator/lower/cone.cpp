@@ -49,7 +49,7 @@ Cone Cone::of_loops(const Dims& shape, graph::Axes dimensions) {
 
 Cone Cone::seen_through(std::uint64_t view) const {
   Cone seen = *this;
-  for (Keys* keys : {&seen.nodes_, &seen.accesses_, &seen.axes_}) {
+  for (Keys* keys : {&seen.nodes_, &seen.accesses_, &seen.reductions_, &seen.axes_}) {
     for (std::uint64_t& key : *keys) key = mixed(key, view);
     std::ranges::sort(*keys);
   }
@@ -58,7 +58,8 @@ Cone Cone::seen_through(std::uint64_t view) const {
 
 Cone Cone::of(const graph::Graph& graph, graph::NodeId id, const std::vector<const Cone*>& operands) {
   const graph::Node& node = graph.nodes[id];
-  if (std::holds_alternative<graph::Input>(node.op) || std::holds_alternative<graph::Iota>(node.op)) return of_load(id);
+  if (std::holds_alternative<graph::Input>(node.op) || std::holds_alternative<graph::Iota>(node.op))
+    return of_load(id);
   if (const auto* view = std::get_if<graph::View>(&node.op)) return operands[0]->seen_through(hash_of(*view));
 
   const std::uint64_t own = mixed(id, 0);
@@ -76,14 +77,17 @@ Cone Cone::of(const graph::Graph& graph, graph::NodeId id, const std::vector<con
     if (is_concat && place > 0) unite(cone.accesses_, {mixed(own, place)});
   }
   if (is_reshape) unite(cone.axes_, {own});
-  if (const auto* reduce = std::get_if<graph::Reduce>(&node.op))
+  if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
     cone.add(of_loops(graph.nodes[reduce->operand].shape, reduce->over));
+    unite(cone.reductions_, {own});
+  }
   return cone;
 }
 
 void Cone::add(const Cone& other) {
   unite(nodes_, other.nodes_);
   unite(accesses_, other.accesses_);
+  unite(reductions_, other.reductions_);
   unite(arguments_, other.arguments_);
   unite(axes_, other.axes_);
 }
@@ -96,7 +100,8 @@ double Cone::share_of(const Size& limit) const {
   const auto share = [](const Keys& keys, std::size_t most) {
     return static_cast<double>(keys.size()) / static_cast<double>(most);
   };
-  return std::max({share(nodes_, limit.nodes), share(accesses_, limit.accesses), share(arguments_, limit.arguments),
+  return std::max({share(nodes_, limit.nodes), share(accesses_, limit.accesses),
+                   share(reductions_, limit.reductions), share(arguments_, limit.arguments),
                    share(axes_, limit.axes)});
 }
 

@@ -14,9 +14,14 @@ class Cone {
  public:
   struct Size {
     std::size_t nodes = 0;
-    std::size_t accesses = 0;  // Loads, stores and positions, each of which has strides to pass at launch.
+    std::size_t accesses = 0;    // Loads, stores and positions, each of which has strides to pass at launch.
+    std::size_t reductions = 0;  // The planner may pass each on through the workspace.
     std::size_t arguments = 0;
     std::size_t axes = 0;
+
+    [[nodiscard]] Size with_fewer_operands(std::size_t divisor) const {
+      return {nodes, accesses / divisor, reductions / divisor, arguments / divisor, axes};
+    }
   };
 
   static Cone of_load(graph::NodeId id);
@@ -36,13 +41,16 @@ class Cone {
 
   Keys nodes_;
   Keys accesses_;
+  Keys reductions_;
   Keys arguments_;
   Keys axes_;
 };
 
 // Compile times grow faster than a kernel, registers run out, and its launch arguments have a limit.
-inline constexpr Cone::Size most_for_a_value{.nodes = 1024, .accesses = 32, .arguments = 256, .axes = 24};
-inline constexpr Cone::Size most_for_a_program{.nodes = 2048, .accesses = 64, .arguments = 256, .axes = 40};
+inline constexpr Cone::Size most_for_a_value{
+    .nodes = 1024, .accesses = 32, .reductions = 64, .arguments = 256, .axes = 24};
+inline constexpr Cone::Size most_for_a_program{
+    .nodes = 2048, .accesses = 64, .reductions = 96, .arguments = 256, .axes = 40};
 
 std::uint64_t mixed(std::uint64_t a, std::uint64_t b);
 

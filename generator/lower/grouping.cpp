@@ -25,19 +25,21 @@ class Grouper {
       : graph_(graph), storage_(storage), computed_at_(graph.nodes.size()), usable_at_(graph.nodes.size()) {
     result_.places = {graph.tensors, std::vector<TensorId>(graph.nodes.size(), -1)};
     for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-      for_each_operand(graph.nodes[id], [&](NodeId operand) { computed_at_[id] = std::max(computed_at_[id], usable_at_[operand]); });
+      for_each_operand(graph.nodes[id], [&](NodeId operand) {
+        computed_at_[id] = std::max(computed_at_[id], usable_at_[operand]);
+      });
       usable_at_[id] = computed_at_[id] + (storage.is_stored[id] ? 1 : 0);
     }
   }
 
-  Grouping run(const std::vector<bool>& is_staged) && {
+  Grouping run(const std::vector<bool>& is_staged, const Cone::Size& limit) && {
     for (const graph::Output& output : graph_.outputs) add_output(output, is_staged[output.tensor]);
     const std::size_t output_roots = roots_.size();
     do {
       roots_.resize(output_roots);
       add_stored_values();
     } while (delay_overwriting(std::span(roots_).first(output_roots)));
-    fill_groups();
+    fill_groups(limit);
     return std::move(result_);
   }
 
@@ -50,7 +52,10 @@ class Grouper {
   void add_parts(NodeId whole, const graph::Concat& concat, TensorId tensor) {
     std::int64_t start = 0;
     for (const NodeId part : concat.parts) {
-      roots_.push_back({{.value = part, .tensor = tensor, .slab = {{whole, concat.dimension, start}}, .is_copy = storage_.is_stored[part]},
+      roots_.push_back({{.value = part,
+                         .tensor = tensor,
+                         .slab = {{whole, concat.dimension, start}},
+                         .is_copy = storage_.is_stored[part]},
                         usable_at_[part]});
       start += graph_.nodes[part].shape[concat.dimension];
     }
@@ -71,13 +76,15 @@ class Grouper {
     TensorId tensor = output.tensor;
     if (is_staged) {
       const spec::Tensor& own = graph_.tensors[tensor];
-      tensor = add_temporary({.dtype = own.dtype, .shape = own.shape, .strides = spec::dense_strides_like(own)});
+      tensor =
+          add_temporary({.dtype = own.dtype, .shape = own.shape, .strides = spec::dense_strides_like(own)});
       result_.copies.push_back({tensor, output.tensor});
     }
     const graph::Node& node = graph_.nodes[output.value];
     if (is_written_by_parts(output, result_.places.tensors[tensor]))
       return add_parts(output.value, std::get<graph::Concat>(node.op), tensor);
-    const bool is_copy = storage_.is_stored[output.value] && (output.when || std::holds_alternative<graph::Concat>(node.op));
+    const bool is_copy =
+        storage_.is_stored[output.value] && (output.when || std::holds_alternative<graph::Concat>(node.op));
     const int level = is_copy ? usable_at_[output.value] : computed_at_[output.value];
     roots_.push_back({{.value = output.value, .when = output.when, .tensor = tensor, .is_copy = is_copy},
                       std::max(level, output.when ? usable_at_[*output.when] : 0)});
@@ -99,7 +106,10 @@ class Grouper {
       if (storage_.is_stored[id] && last_read_at_[id] >= 0) {
         TensorId& tensor = result_.places.of_node[id];
         const auto* concat = std::get_if<graph::Concat>(&node.op);
-        if (tensor < 0) tensor = add_temporary({.dtype = node.type, .shape = node.shape, .strides = concat ? spec::row_major_strides(node.shape) : Dims{}});
+        if (tensor < 0)
+          tensor = add_temporary({.dtype = node.type,
+                                  .shape = node.shape,
+                                  .strides = concat ? spec::row_major_strides(node.shape) : Dims{}});
         const auto first = std::ssize(roots_);
         if (concat) {
           add_parts(id, *concat, tensor);
@@ -113,7 +123,8 @@ class Grouper {
     }
   }
 
-  // A caller may give an output the memory of an input of its shape. Such outputs go last, if the input is read later.
+  // A caller may give an output the memory of an input of its shape. Such outputs go last, if the input is
+  // read later.
   bool delay_overwriting(std::span<LevelledRoot> outputs) {
     std::map<Dims, int> last_read_by_shape;
     for (std::size_t id = 0; id < graph_.nodes.size(); ++id) {
@@ -135,8 +146,9 @@ class Grouper {
   }
 
   // Neighbours in the graph are the likeliest to share their inputs.
-  void fill_groups() {
-    std::ranges::stable_sort(roots_, {}, [](const LevelledRoot& root) { return std::tuple(root.level, root.value); });
+  void fill_groups(const Cone::Size& limit) {
+    std::ranges::stable_sort(roots_, {},
+                             [](const LevelledRoot& root) { return std::tuple(root.level, root.value); });
     Cone filled;
     int level = -1;
     for (const LevelledRoot& root : roots_) {
@@ -145,7 +157,7 @@ class Grouper {
       const Dims& shape = graph_.nodes[root.value].shape;
       own.add(Cone::of_loops(shape, graph::all_axes(shape)));
       filled.add(own);
-      if (root.level != level || !filled.fits(most_for_a_program, result_.groups.back().size() + 1)) {
+      if (root.level != level || !filled.fits(limit, result_.groups.back().size() + 1)) {
         result_.groups.emplace_back();
         filled = std::move(own);
         level = root.level;
@@ -165,8 +177,9 @@ class Grouper {
 
 }  // namespace
 
-Grouping group(const graph::Graph& graph, const Storage& storage, const std::vector<bool>& is_staged) {
-  return Grouper(graph, storage).run(is_staged);
+Grouping group(const graph::Graph& graph, const Storage& storage, const std::vector<bool>& is_staged,
+               const Cone::Size& limit) {
+  return Grouper(graph, storage).run(is_staged, limit);
 }
 
 }  // namespace hipkiln::lower

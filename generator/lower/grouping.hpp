@@ -12,7 +12,8 @@ namespace hipkiln::lower {
 
 // Where values are in memory.
 struct Places {
-  // The graph's tensors, and then the temporaries. One without strides gets them from the program that writes it.
+  // The graph's tensors, and then the temporaries. One without strides gets them from the program that writes
+  // it.
   std::vector<spec::Tensor> tensors;
   std::vector<spec::TensorId> of_node;  // For each stored node, and -1 for the others.
 };
@@ -45,6 +46,7 @@ struct Grouping {
 };
 
 // A staged output is written to a temporary, and copied at the end.
-Grouping group(const graph::Graph& graph, const Storage& storage, const std::vector<bool>& is_staged);
+Grouping group(const graph::Graph& graph, const Storage& storage, const std::vector<bool>& is_staged,
+               const Cone::Size& limit);
 
 }  // namespace hipkiln::lower

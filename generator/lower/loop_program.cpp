@@ -20,7 +20,9 @@ namespace {
 using graph::NodeId;
 
 ir::Program blank_program(const graph::Graph& graph) {
-  return {.label = graph.label, .specialize = graph.specialize, .rounds_before_adding = graph.rounds_before_adding};
+  return {.label = graph.label,
+          .specialize = graph.specialize,
+          .rounds_before_adding = graph.rounds_before_adding};
 }
 
 // The nodes that one program computes or loads.
@@ -37,13 +39,16 @@ struct Region {
       const bool is_empty = spec::element_count(graph.nodes[id].shape) == 0;
       nodes.push_back(id);
       is_computed.push_back(!is_empty && (places.of_node[id] < 0 || written.contains(id)));
-      if (is_computed.back()) for_each_operand(graph.nodes[id], [&](NodeId operand) { waiting.insert(operand); });
+      if (is_computed.back())
+        for_each_operand(graph.nodes[id], [&](NodeId operand) { waiting.insert(operand); });
     }
     std::ranges::reverse(nodes);
     std::reverse(is_computed.begin(), is_computed.end());
   }
 
-  [[nodiscard]] std::size_t place_of(NodeId id) const { return std::ranges::lower_bound(nodes, id) - nodes.begin(); }
+  [[nodiscard]] std::size_t place_of(NodeId id) const {
+    return std::ranges::lower_bound(nodes, id) - nodes.begin();
+  }
 
   std::vector<NodeId> nodes;
   std::vector<bool> is_computed;
@@ -52,8 +57,9 @@ struct Region {
 // A node at one index.
 struct Instance {
   Index index;
+  bool has_asked = false;
   std::vector<const Instance*> operands = {};
-  ir::AxisSet over = 0;                   // Of a reduction.
+  ir::AxisSet over = 0;                     // Of a reduction.
   std::vector<Coordinate> boundaries = {};  // Of a concat: the index into each operand but the first.
   ir::Value value = {};
 };
@@ -62,7 +68,8 @@ struct Instance {
 // written in the graph's order.
 class Writer {
  public:
-  Writer(const graph::Graph& graph, const Region& region, const Families& families, Places& places, Cuts& cuts)
+  Writer(const graph::Graph& graph, const Region& region, const Families& families, Places& places,
+         Cuts& cuts)
       : graph_(graph),
         region_(region),
         families_(families),
@@ -76,15 +83,11 @@ class Writer {
 
   // Nothing if an axis has been cut, which needs a new start.
   std::optional<ir::Program> run(std::span<const Root> roots) && {
-    walk_largest_value();
-    std::multimap<NodeId, const Root*> by_last_node;
-    for (const Root& root : roots) by_last_node.emplace(std::max(root.value, root.when.value_or(0)), &root);
-    for (std::size_t place = instances_.size(); place-- > 0;) {
-      const NodeId id = region_.nodes[place];
-      for (auto [root, end] = by_last_node.equal_range(id); root != end; ++root) start(*root->second);
-      if (!region_.is_computed[place]) continue;
-      for (Instance& instance : instances_[place]) ask_operands(id, instance);
-    }
+    // The largest go first, so that the others find axes to share.
+    std::map<std::int64_t, std::vector<const Root*>, std::greater<>> by_size;
+    for (const Root& root : roots) by_size[spec::element_count(shape_of(root.value))].push_back(&root);
+    walk_largest_value(by_size.begin()->first);
+    for (const auto& entry : by_size) ask_from(entry.second);
     if (axes_.has_new_cuts()) return std::nullopt;
 
     for (std::size_t place = 0; place < instances_.size(); ++place) {
@@ -94,7 +97,9 @@ class Writer {
                                                     : accesses_.load(places_.of_node[id], instance.index);
       }
     }
-    std::ranges::stable_sort(stores_, {}, [](const Store& store) { return store.root->tensor; });
+    std::ranges::stable_sort(stores_, {}, [](const Store& store) {
+      return std::pair(store.root->tensor, store.root->slab ? store.root->slab->start : 0);
+    });
     for (const Store& store : stores_) write(store);
     builder_.finish();
     return std::move(program_);
@@ -113,14 +118,24 @@ class Writer {
     return {families_.of(id, d), static_cast<int>(shape_of(id).size()) - d, shape_of(id)[d]};
   }
 
-  // Its axes come first and in its order, and smaller values borrow them.
-  void walk_largest_value() {
-    const auto size_of = [&](NodeId id) {
-      const Dims& shape = shape_of(id);
-      return std::tuple(spec::element_count(shape), std::ssize(shape) - std::ranges::count(shape, 1), id);
-    };
+  // If no store is as large, so that its axes are in its own order.
+  void walk_largest_value(std::int64_t stored_points) {
+    const auto size_of = [&](NodeId id) { return std::tuple(spec::element_count(shape_of(id)), id); };
     const NodeId largest = std::ranges::max(region_.nodes, {}, size_of);
-    frame_of(largest);
+    if (spec::element_count(shape_of(largest)) > stored_points) frame_of(largest);
+  }
+
+  void ask_from(const std::vector<const Root*>& roots) {
+    std::multimap<NodeId, const Root*> by_last_node;
+    for (const Root* root : roots) by_last_node.emplace(std::max(root->value, root->when.value_or(0)), root);
+    for (std::size_t place = instances_.size(); place-- > 0;) {
+      const NodeId id = region_.nodes[place];
+      for (auto [root, end] = by_last_node.equal_range(id); root != end; ++root) start(*root->second);
+      for (Instance& instance : instances_[place]) {
+        if (region_.is_computed[place] && !std::exchange(instance.has_asked, true))
+          ask_operands(id, instance);
+      }
+    }
   }
 
   // An index that passes each of the node's elements once.
@@ -133,11 +148,13 @@ class Writer {
         is_frame &= axes_.is_walk(instance.index[d].index, shape[d]);
         terms += instance.index[d].index.terms.size();
       }
-      if (is_frame && std::cmp_equal(terms, std::popcount(coordinates_.axes_of(instance.index)))) return instance.index;
+      if (is_frame && std::cmp_equal(terms, std::popcount(coordinates_.axes_of(instance.index))))
+        return instance.index;
     }
     Index frame;
     ir::AxisSet busy = 0;
-    for (int d = 0; d < std::ssize(shape); ++d) frame.push_back(coordinates_.of(axes_.walk(dimension_of(id, d), busy)));
+    for (int d = 0; d < std::ssize(shape); ++d)
+      frame.push_back(coordinates_.of(axes_.walk(dimension_of(id, d), busy)));
     return frame;
   }
 
@@ -149,7 +166,8 @@ class Writer {
       Coordinate& along = in_whole[root.slab->dimension];
       along = coordinates_.of(Affine{.constant = root.slab->start}.add(along.index));
     }
-    Index index = coordinates_.reshaped(in_whole, shape_of(root.slab ? root.slab->whole : root.value), tensor.shape);
+    Index index =
+        coordinates_.reshaped(in_whole, shape_of(root.slab ? root.slab->whole : root.value), tensor.shape);
     // A store must be affine, so then the loops follow the tensor and the loads do the dividing.
     if (!std::ranges::all_of(index, &Coordinate::is_affine) && !accesses_.affine(root.tensor, index)) {
       const Dims runs = runs_of(tensor).extents;
@@ -161,7 +179,8 @@ class Writer {
       frame = coordinates_.reshaped(along_runs, runs, shape_of(root.value));
       index = coordinates_.reshaped(along_runs, runs, tensor.shape);
     }
-    stores_.push_back({&root, std::move(index), ask(root.value, frame), root.when ? ask(*root.when, frame) : nullptr});
+    stores_.push_back(
+        {&root, std::move(index), ask(root.value, frame), root.when ? ask(*root.when, frame) : nullptr});
   }
 
   // `index` is that of a user, to whose shape the node's broadcasts.
@@ -179,7 +198,9 @@ class Writer {
 
   void ask_operands(NodeId id, Instance& instance) {
     const graph::Node& node = graph_.nodes[id];
-    const auto add = [&](NodeId operand, const Index& index) { instance.operands.push_back(ask(operand, index)); };
+    const auto add = [&](NodeId operand, const Index& index) {
+      instance.operands.push_back(ask(operand, index));
+    };
     if (const auto* view = std::get_if<graph::View>(&node.op)) {
       Index index;
       for (const Affine& entry : view->index) index.push_back(coordinates_.at(entry, instance.index));
@@ -187,7 +208,8 @@ class Writer {
     } else if (const auto* reshape = std::get_if<graph::Reshape>(&node.op)) {
       add(reshape->operand, coordinates_.reshaped(instance.index, node.shape, shape_of(reshape->operand)));
     } else if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
-      if (graph::points_in(shape_of(reduce->operand), reduce->over) > 0) add(reduce->operand, swept(*reduce, instance));
+      if (graph::points_in(shape_of(reduce->operand), reduce->over) > 0)
+        add(reduce->operand, swept(*reduce, instance));
     } else if (const auto* concat = std::get_if<graph::Concat>(&node.op)) {
       ask_parts(*concat, instance);
     } else if (const auto* gather = std::get_if<graph::Gather>(&node.op)) {
@@ -213,7 +235,8 @@ class Writer {
     }
     // A loop program counts a winner's place over ascending axes.
     if (info_of(reduce.reduction).gives_index && !std::ranges::is_sorted(in_order, {}, &Affine::Term::axis)) {
-      for (const int d : dimensions) index[d] = coordinates_.of(axes_.new_walk(dimension_of(reduce.operand, d)));
+      for (const int d : dimensions)
+        index[d] = coordinates_.of(axes_.new_walk(dimension_of(reduce.operand, d)));
     }
     instance.over = coordinates_.axes_of(index) & ~kept;
     return index;
@@ -241,16 +264,22 @@ class Writer {
     operands.reserve(instance.operands.size());
     for (const Instance* operand : instance.operands) operands.push_back(operand->value);
 
-    if (const auto* constant = std::get_if<graph::Constant>(&node.op)) return builder_.constant(node.type, constant->value);
-    if (const auto* argument = std::get_if<graph::Argument>(&node.op)) return builder_.argument(node.type, *argument);
-    if (const auto* input = std::get_if<graph::Input>(&node.op)) return accesses_.load(input->tensor, instance.index);
-    if (std::holds_alternative<graph::Iota>(node.op)) return coordinates_.value_of(instance.index[0]).to(node.type);
-    if (const auto* apply = std::get_if<graph::Apply>(&node.op)) return builder_.apply(apply->function, operands, node.type);
+    if (const auto* constant = std::get_if<graph::Constant>(&node.op))
+      return builder_.constant(node.type, constant->value);
+    if (const auto* argument = std::get_if<graph::Argument>(&node.op))
+      return builder_.argument(node.type, *argument);
+    if (const auto* input = std::get_if<graph::Input>(&node.op))
+      return accesses_.load(input->tensor, instance.index);
+    if (std::holds_alternative<graph::Iota>(node.op))
+      return coordinates_.value_of(instance.index[0]).to(node.type);
+    if (const auto* apply = std::get_if<graph::Apply>(&node.op))
+      return builder_.apply(apply->function, operands, node.type);
     if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
       if (!operands.empty()) return builder_.reduce(reduce->reduction, operands[0], instance.over);
       return builder_.constant(node.type, scalar::number_as(node.type, info_of(reduce->reduction).of_none));
     }
-    if (const auto* gather = std::get_if<graph::Gather>(&node.op)) return gathered(node, *gather, instance, operands);
+    if (const auto* gather = std::get_if<graph::Gather>(&node.op))
+      return gathered(node, *gather, instance, operands);
     // A view or a reshape has one operand and no boundaries.
     ir::Value value = operands[0];
     for (std::size_t part = 1; part < operands.size(); ++part) {
@@ -263,9 +292,11 @@ class Writer {
   ir::Value gathered(const graph::Node& node, const graph::Gather& gather, const Instance& instance,
                      std::span<const ir::Value> operands) {
     std::optional<ir::Value> when = coordinates_.is_inside(instance.index, node.shape);
-    if (gather.when) when = when ? call(scalar::Function::logical_and, *when, operands.back()) : operands.back();
+    if (gather.when)
+      when = when ? call(scalar::Function::logical_and, *when, operands.back()) : operands.back();
     const auto* input = std::get_if<graph::Input>(&graph_.nodes[gather.source].op);
-    return accesses_.gather(input ? input->tensor : places_.of_node[gather.source], operands.first(gather.index.size()), when);
+    return accesses_.gather(input ? input->tensor : places_.of_node[gather.source],
+                            operands.first(gather.index.size()), when);
   }
 
   void write(const Store& store) {
@@ -296,7 +327,8 @@ ir::Program loop_program(const graph::Graph& graph, std::span<const Root> roots,
   const Region region(graph, roots, places);
   const Families families(graph, region.nodes, region.is_computed);
   for (Cuts cuts;;) {
-    if (std::optional<ir::Program> program = Writer(graph, region, families, places, cuts).run(roots)) return std::move(*program);
+    if (std::optional<ir::Program> program = Writer(graph, region, families, places, cuts).run(roots))
+      return std::move(*program);
   }
 }
 

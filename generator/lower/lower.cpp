@@ -11,26 +11,26 @@
 namespace hipkiln::lower {
 namespace {
 
-std::vector<ir::Program> programs_for(const graph::Graph& graph, const Storage& storage,
-                                      const std::vector<bool>& is_staged) {
-  Grouping grouping = group(graph, storage, is_staged);
+std::vector<ir::Program> programs_for(const graph::Graph& graph, Grouping grouping) {
   std::vector<ir::Program> programs;
   programs.reserve(grouping.groups.size() + grouping.copies.size());
-  for (const std::vector<Root>& roots : grouping.groups) programs.push_back(loop_program(graph, roots, grouping.places));
+  for (const std::vector<Root>& roots : grouping.groups)
+    programs.push_back(loop_program(graph, roots, grouping.places));
   for (const Copy& copy : grouping.copies) programs.push_back(copying_program(graph, copy, grouping.places));
   return programs;
 }
 
 }  // namespace
 
-Lowered lower(const graph::Graph& graph) {
-  const Storage storage = choose_storage(graph);
+Lowered lower(const graph::Graph& graph, int crowding) {
+  const Storage storage = choose_storage(graph, most_for_a_value.with_fewer_operands(crowding));
 
   // An update that would overwrite elements before they are read is staged in the workspace.
   Lowered lowered;
   std::vector<bool> is_staged(graph.tensors.size());
   for (bool is_safe = false; !is_safe;) {
-    lowered.programs = programs_for(graph, storage, is_staged);
+    lowered.programs = programs_for(
+        graph, group(graph, storage, is_staged, most_for_a_program.with_fewer_operands(crowding)));
     const std::vector<spec::TensorId> unsafe = unsafe_updates(graph, lowered.programs);
     for (const spec::TensorId tensor : unsafe) is_staged[tensor] = true;
     is_safe = unsafe.empty();

@@ -27,8 +27,9 @@ struct Cost {
 
 class Chooser {
  public:
-  explicit Chooser(const graph::Graph& graph)
+  Chooser(const graph::Graph& graph, const Cone::Size& limit)
       : graph_(graph),
+        limit_(limit),
         demands_(demand_for(graph)),
         costs_(graph.nodes.size()),
         cones_(graph.nodes.size()),
@@ -37,7 +38,8 @@ class Chooser {
         storage_{.is_stored = std::vector<bool>(graph.nodes.size())} {
     for (NodeId id = 0; id < std::ssize(graph.nodes); ++id)
       for_each_operand(graph.nodes[id], [&](NodeId operand) { last_users_[operand] = id; });
-    for (const graph::Output& output : graph.outputs) is_root_[output.value] = is_root_[output.when.value_or(output.value)] = true;
+    for (const graph::Output& output : graph.outputs)
+      is_root_[output.value] = is_root_[output.when.value_or(output.value)] = true;
   }
 
   Storage run() && {
@@ -63,7 +65,9 @@ class Chooser {
   }
 
  private:
-  [[nodiscard]] bool is_input(NodeId id) const { return std::holds_alternative<graph::Input>(graph_.nodes[id].op); }
+  [[nodiscard]] bool is_input(NodeId id) const {
+    return std::holds_alternative<graph::Input>(graph_.nodes[id].op);
+  }
   [[nodiscard]] double points_of(NodeId id) const {
     return static_cast<double>(spec::element_count(graph_.nodes[id].shape));
   }
@@ -84,14 +88,20 @@ class Chooser {
     for (const NodeId operand : operands) cones.push_back(&cones_[operand]);
     while (true) {
       cones_[id] = Cone::of(graph_, id, cones);
-      std::erase_if(operands, [&](NodeId operand) { return storage_.is_stored[operand] || is_input(operand); });
-      if (cones_[id].fits(most_for_a_value) || operands.empty()) return;
-      const NodeId largest = std::ranges::max(operands, {}, [&](NodeId operand) { return cones_[operand].share_of(most_for_a_value); });
-      // What is behind a view that repeats it takes less memory.
-      const NodeId source = behind_views(graph_, largest);
-      if (points_of(source) < points_of(largest) && !is_input(source) && !storage_.is_stored[source]) {
-        cones_[source] = std::exchange(cones_[largest], Cone::of_load(largest));
+      std::erase_if(operands,
+                    [&](NodeId operand) { return storage_.is_stored[operand] || is_input(operand); });
+      if (cones_[id].fits(limit_) || operands.empty()) return;
+      const NodeId largest =
+          std::ranges::max(operands, {}, [&](NodeId operand) { return cones_[operand].share_of(limit_); });
+      // What is behind a view may serve other users too, or take less memory.
+      const auto* view = std::get_if<graph::View>(&graph_.nodes[largest].op);
+      const NodeId source = view ? view->operand : largest;
+      const bool is_better =
+          storage_.is_stored[source] || demands_[source].is_shared || points_of(source) < points_of(largest);
+      if (source != largest && is_better && !is_input(source)) {
+        if (!storage_.is_stored[source]) cones_[source] = cones_[largest];
         store(source);
+        cones_[largest] = Cone::of_load(largest);
         std::erase(operands, largest);
       } else {
         store(largest);
@@ -104,7 +114,8 @@ class Chooser {
     Cost& cost = costs_[id];
     if (is_input(id) || std::holds_alternative<graph::Gather>(node.op)) cost.bytes += bytes_of(id);
     if (const auto* apply = std::get_if<graph::Apply>(&node.op))
-      cost.operations += points_of(id) * (info_of(apply->function).is_transcendental ? transcendental_operations : 1);
+      cost.operations +=
+          points_of(id) * (info_of(apply->function).is_transcendental ? transcendental_operations : 1);
     if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
       cost.bytes = std::max(cost.bytes, bytes_of(reduce->operand));
       cost.operations += points_of(reduce->operand);
@@ -117,7 +128,8 @@ class Chooser {
     const double arithmetic = cost.operations / operations_a_byte;
     const double stored = cost.bytes + arithmetic + (1 + kernels) * bytes_of(id) + launch_bytes;
     // The planner passes a reduction's result on to later kernels by itself.
-    if (std::holds_alternative<graph::Reduce>(graph_.nodes[id].op)) return repeats * (cost.bytes + arithmetic) > stored;
+    if (std::holds_alternative<graph::Reduce>(graph_.nodes[id].op))
+      return repeats * (cost.bytes + arithmetic) > stored;
     const bool is_computed = !is_input(id) && behind_views(graph_, id) == id;
     return is_shared && is_computed && kernels * (cost.bytes + repeats * arithmetic) > stored;
   }
@@ -125,12 +137,14 @@ class Chooser {
   void pass_cost_on(NodeId id) {
     const NodeId owner = demands_[id].owner;
     if (owner < 0) return;
-    const bool is_in_memory = storage_.is_stored[id] || std::holds_alternative<graph::Reduce>(graph_.nodes[id].op);
+    const bool is_in_memory =
+        storage_.is_stored[id] || std::holds_alternative<graph::Reduce>(graph_.nodes[id].op);
     costs_[owner].bytes += is_in_memory ? bytes_of(id) : costs_[id].bytes;
     costs_[owner].operations += is_in_memory ? 0 : costs_[id].operations;
   }
 
   const graph::Graph& graph_;
+  Cone::Size limit_;
   std::vector<Demand> demands_;
   std::vector<Cost> costs_;
   std::vector<Cone> cones_;  // As its users see a node, until the last of them.
@@ -141,6 +155,8 @@ class Chooser {
 
 }  // namespace
 
-Storage choose_storage(const graph::Graph& graph) { return Chooser(graph).run(); }
+Storage choose_storage(const graph::Graph& graph, const Cone::Size& limit) {
+  return Chooser(graph, limit).run();
+}
 
 }  // namespace hipkiln::lower

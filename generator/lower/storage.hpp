@@ -11,12 +11,13 @@ namespace hipkiln::lower {
 
 struct Storage {
   std::vector<bool> is_stored;
-  // Of the nodes that a program may start from: what is stored, the outputs, and the parts of those that are concats.
+  // Of the nodes that a program may start from: what is stored, the outputs, and the parts of those that are
+  // concats.
   std::unordered_map<graph::NodeId, Cone> cones;
 };
 
-// A value is stored where that moves fewer bytes than computing it again, with arithmetic counted as the bytes
-// that would move meanwhile; and where its users would otherwise be too large for one kernel.
-Storage choose_storage(const graph::Graph& graph);
+// A value is stored where that moves fewer bytes than computing it again, with arithmetic counted as the
+// bytes that would move meanwhile; and where its users would otherwise be too large for one kernel.
+Storage choose_storage(const graph::Graph& graph, const Cone::Size& limit);
 
 }  // namespace hipkiln::lower

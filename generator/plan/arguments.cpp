@@ -7,8 +7,8 @@
 #include <bit>
 #include <set>
 
-#include "generator/scalar/numbers.hpp"
 #include "generator/plan/numbers.hpp"
+#include "generator/scalar/numbers.hpp"
 
 namespace hipkiln::plan {
 namespace {
@@ -104,7 +104,7 @@ void write_arguments(Kernel& kernel, const Body& body, std::span<const Operand> 
     writer.put_integer(value, kernel.index_bits);
   writer.align(sizeof(void*));
   if (kernel.arguments.size() > most_bytes) {
-    throw SpecError(
+    throw ArgumentsTooLong(
         fmt::format("one kernel of this op would touch {} tensors, whose strides take {} bytes of "
                     "launch arguments; the limit is {}",
                     operands.size(), kernel.arguments.size(), most_bytes));

@@ -1,6 +1,8 @@
 // Lays out a kernel's one parameter: `Launch` of templates/axes.hip.
 #pragma once
 
+#include <hipkiln/error.hpp>
+
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -18,8 +20,11 @@ struct Parameter {
 };
 std::vector<Parameter> parameters_of(const Body& body);
 
-// Fills in the kernel's `arguments` and `pointers`, for its `index_bits`. Throws SpecError if they are too
-// long.
+struct ArgumentsTooLong : SpecError {
+  using SpecError::SpecError;
+};
+
+// Fills in the kernel's `arguments` and `pointers`, for its `index_bits`. Throws ArgumentsTooLong.
 void write_arguments(Kernel& kernel, const Body& body, std::span<const Operand> operands,
                      const Geometry& geometry, std::size_t most_bytes);
 

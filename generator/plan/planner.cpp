@@ -72,11 +72,13 @@ void add_kernels(ProgramPlan& plan, Partition parts, const Backend& backend, Pla
 
 ProgramPlan plan_programs(const lower::Lowered& lowered, const Target& target, const Tuning& tuning) {
   const Backend& backend = backend_of(target);
-  ProgramPlan plan;
+  ProgramPlan plan{.in_place = lowered.in_place};
   Planning planning{.target = target, .tuning = tuning};
   for (const ir::Program& program : lowered.programs) {
     planning.just_swept.clear();
-    const auto is_worth_chaining = [&](const Stage& stage) { return backend.is_worth_chaining(stage, planning); };
+    const auto is_worth_chaining = [&](const Stage& stage) {
+      return backend.is_worth_chaining(stage, planning);
+    };
     add_kernels(plan, partition(program, lowered.workspace_bytes, is_worth_chaining), backend, planning);
   }
   if (backend.link_kernels) backend.link_kernels(plan.kernels, planning);

@@ -13,6 +13,7 @@ namespace hipkiln::plan {
 struct ProgramPlan {
   std::vector<KernelPlan> kernels;
   std::int64_t workspace_bytes = 0;
+  ir::TensorPairs in_place;
   std::vector<std::unique_ptr<const Stage>> stages;  // What the kernels' bodies point to.
 };
 

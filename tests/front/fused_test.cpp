@@ -43,6 +43,17 @@ TEST_CASE("an expression means what it does in Python") {
                                                              {"where(0.1, 2, 3)", 2},
                                                              {"k * 4", 2},
                                                              {"maximum(-inf, 1)", 1},
+                                                             {"-2 ** 2 + 2 ** -1 + 2 ** 3 ** 2", 508.5},
+                                                             {"-7 // 2 * 10 + -7 % 2", -39},
+                                                             {"7.5 // -2", -4},
+                                                             {"1 | 6 ^ 3 & 2 << 1 - 1", 5},
+                                                             {"1 | 2 == 3", 1},
+                                                             {"~5 + ~True", -6},
+                                                             {"0xFF + 0b11 + 1_000", 1258},
+                                                             {"(1 << 64) + (-8 >> 64) + (8 >> -1)", -1},
+                                                             {"size(x) * 10 + size(x, -1)", 63},
+                                                             {"round(2.5) + round(3.5) + sign(-4)", 5},
+                                                             {"isnan(nan) + isinf(-inf) + isfinite(nan)", 2},
                                                              {"relu(-1) + sigmoid(0)", 0.5}}) {
     CAPTURE(expression);
     CHECK(result_of("unused = x; y = " + expression) == Numbers{value});
@@ -110,7 +121,30 @@ TEST_CASE("an error points at line and column") {
            {"y = x +", "line 1, column 8: expected a name"},
            {R"(a = x\ny = (a * 2)", "line 2, column 11: expected ')'"},
            {"y = x x", "line 1, column 7: expected an operator"},
-           {"y = x ** 2", "column 7: there is no '**'; write pow(a, b)"},
+           {"y = x > 1 and x < 3", "column 11: there is no 'and'; write (a) & (b)"},
+           {"y = x << 1", "column 7: '<<' takes integers and bools, not a float"},
+           {"y = x[2]", "column 7: index 2 is out of range for axis 0 of shape [2, 3]"},
+           {"y = x[0, 0, 0]", "3 indices are too many for shape [2, 3]"},
+           {"y = x[::0]", "step can't be 0"},
+           {"y = x[:k]",
+            "column 8: a slice takes whole numbers, from numbers and size() with + - * // %, not a scalar"},
+           {"y = x[:size(x, 0) / 2]", "not a computed float"},
+           {"y = reshape(x, [4, -1])", "no single extent for -1 gives the 6 elements of shape [2, 3]"},
+           {"y = reshape(x)", "'reshape' needs its argument 'shape'"},
+           {"y = concat([x, x[0]])", "shapes [2, 3] and [3] differ in more than axis 0"},
+           {"y = concat(x, x)", "'concat' takes a list"},
+           {"y = broadcast(x, [3, 3])", "shape [2, 3] does not broadcast to [3, 3]"},
+           {"y = broadcast(x, [1 << 40, 1 << 40, 2, 3])", "overflows an i64"},
+           {"y = pad(x, [1, 1])", "a pair [before, after]"},
+           {R"(y = pad(x, [[1, 1]], mode=\"reflct\"))",
+            "column 28: unknown mode 'reflct'; did you mean 'reflect'"},
+           {"y = windows(x, [2], dilations=[3])",
+            "a window of 2 with dilation 3 doesn't fit in axis 1 of shape [2, 3]"},
+           {R"(y = bitcast(x + 1, \"i64\"))", "takes a tensor or a cast"},
+           {R"(y = bitcast(x, \"i32\"))", "one width"},
+           {R"(y = cast(x, \"f16))", "no closing quote"},
+           {"y = x + [1]", "column 9: '+' takes a value, not a list"},
+           {"y = x + y", "to update it, give it a 'dtype' and a 'shape'"},
            {"y = x \xc3\x97 2", "found '\xc3\x97'"},
            {"y = 1e999 * x", "column 5: '1e999' is not a number"},
            {"y = 2x", "column 5: '2x' is not a number"},
@@ -118,8 +152,9 @@ TEST_CASE("an error points at line and column") {
            {"y = x * xx", "column 9: unknown tensor or scalar 'xx'; did you mean 'x'"},
            {"y = pow(x)", "column 5: 'pow' takes 2 values, not 1"},
            {"y = max(x, 0)", "it is a reduction"},
-           {"y = sum(x, axis=1)", "column 12: unknown keyword 'axis'; did you mean 'axes'"},
-           {"y = sum(x, [1])", "'axes=' before the list"},
+           {"y = sum(x, keepdim=1)", "column 12: unknown keyword 'keepdim'; did you mean 'keepdims'"},
+           {"y = solve(x)", "unknown function 'solve'\n"},
+           {"y = sum(x, [1])", "axes go in axes=[...]"},
            {"y = sum(x, axes=[2])", "'axes' [2] is out of range for shape [2, 3]"},
            {"y = sum(x, correction=1)", "takes no 'correction'"},
            {"y = x; y = x", "column 8: 'y' is assigned twice"},
@@ -128,19 +163,28 @@ TEST_CASE("an error points at line and column") {
            {"z = x", "never names it"},
            {"y = " + repeated("(", max_program_nesting + 1) + "x", "nesting is deeper than the limit of 64"},
            {"y = " + repeated("-", 10'000) + "x", "nesting is deeper than the limit of 64"},
-           {"y = x" + repeated("+x", max_program_terms / 2), "limit of 1024 terms"},
-           {"y = x" + repeated(" ", max_program_bytes), "limit of 16384"}}) {
+           {"y = x" + repeated("+x", max_program_operations + 1), "limit of 100000 operations"},
+           {"y = [" + repeated("x,", max_program_terms + 1), "limit of 1000000 terms"},
+           {"y = x" + repeated(" ", max_program_bytes), "limit of 8388608"}}) {
     INFO(program.substr(0, 80));
     CHECK(doctest::String(refusal_of(with_matrix(program)).c_str()) == doctest::Contains(words));
   }
   CHECK(refusal_of(with_matrix(R"(a = x\ny = a * w)", "'w': {'dtype': 'f32', 'shape': [2]},")) ==
-        "'program', line 2, column 7: shapes [2, 3] and [2] do not broadcast");
+        "'program', line 2, column 7: shapes [2, 3] and [2] do not broadcast\n"
+        "    y = a * w\n"
+        "          ^");
+}
+
+TEST_CASE("a value fills an output that it broadcasts to") {
+  CHECK(Sandbox("{'op': 'fused', 'program': 'y = 3', 'tensors': {'y': {'dtype': 'u8', 'shape': [2, 2]}}}")
+            .run()
+            .get("y") == Numbers{3, 3, 3, 3});
 }
 
 TEST_CASE("a program at the limits runs") {
   constexpr std::size_t depth = language::max_program_nesting;
   CHECK(result_of("y = " + repeated("(", depth) + "x" + repeated(")", depth))[1] == 2);
-  CHECK(result_of("y = x" + repeated("+x", language::max_program_terms / 2 - 1))[1] == 1024);
+  CHECK(result_of("y = x" + repeated("+x", language::max_program_operations))[1] == 200002);
 }
 
 }  // namespace

@@ -124,7 +124,7 @@ TEST_CASE("a move keeps the payload of a signalling NaN") {
 TEST_CASE("an output may be the input") {
   Sandbox reverse("{'op': 'reverse', 'tensors': {'x': {'dtype': 'i16', 'shape': [3], 'data': [1, 2, 3]}}}");
   const std::vector<void*> buffers(2, reverse.element("x", 0));
-  reference::run(reverse.program(), buffers);
+  reference::run(reverse.graph(), buffers);
   CHECK(reverse.get("x") == Numbers{3, 2, 1});
 }
 

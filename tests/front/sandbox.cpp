@@ -38,8 +38,8 @@ Numbers random_numbers(std::size_t count, unsigned seed, double low, double high
   return numbers;
 }
 
-Sandbox::Sandbox(spec::Case test_case) : case_(std::move(test_case)), program_(spec::graph_of(case_)) {
-  for (const spec::Tensor& tensor : program_.tensors) {
+Sandbox::Sandbox(spec::Case test_case) : case_(std::move(test_case)), graph_(spec::graph_of(case_)) {
+  for (const spec::Tensor& tensor : graph_.tensors) {
     std::int64_t last = tensor.offset;
     for (std::size_t d = 0; d < tensor.shape.size(); ++d) {
       last += std::max<std::int64_t>(0, tensor.strides[d] * (tensor.shape[d] - 1));
@@ -54,7 +54,7 @@ Sandbox::Sandbox(spec::Case test_case) : case_(std::move(test_case)), program_(s
 
 std::size_t Sandbox::id_of(const std::string& name) const {
   if (!has(name)) throw std::out_of_range("no tensor " + name);
-  return std::ranges::find(program_.tensors, name, &spec::Tensor::name) - program_.tensors.begin();
+  return std::ranges::find(graph_.tensors, name, &spec::Tensor::name) - graph_.tensors.begin();
 }
 
 std::size_t Sandbox::size(const std::string& name) const { return spec::element_count(tensor(name).shape); }
@@ -86,9 +86,9 @@ Sandbox& Sandbox::set(const std::string& name, const Numbers& values) {
 
 Sandbox& Sandbox::run() {
   std::vector<void*> buffers;
-  buffers.reserve(program_.tensors.size());
-  for (const spec::Tensor& tensor : program_.tensors) buffers.push_back(buffers_[tensor.name].data());
-  bounds_ = reference::run_with_bounds(program_, buffers);
+  buffers.reserve(graph_.tensors.size());
+  for (const spec::Tensor& tensor : graph_.tensors) buffers.push_back(buffers_[tensor.name].data());
+  bounds_ = reference::run_with_bounds(graph_, buffers);
   return *this;
 }
 

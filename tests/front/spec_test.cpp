@@ -83,7 +83,7 @@ TEST_CASE("a file past a limit is refused by the limit's name") {
   check_refused({
       {std::string(spec::max_file_bytes + 1, ' '), "limit of 64 MiB"},
       {std::string(1'000'000, '['), "nesting is deeper than the limit of 16"},
-      {many_keys + "}", "limit of 256 keys"},
+      {many_keys + "}", "limit of 2048 keys"},
       {on_matrix(largest_range), "limit of 100000"},
       {on_matrix("'op': 'copy', 'vary': {'N': {'min': 1, 'max': 400}, 'M': {'min': 1, 'max': 400}}"),
        "limit of 100000"},

@@ -8,10 +8,9 @@
 #include <string>
 
 #include "cli/cases.hpp"
+#include "generator/lower/lower.hpp"
 #include "generator/make_schedule.hpp"
 #include "generator/ops/graph_of.hpp"
-#include "generator/plan/rounding.hpp"
-#include "generator/plan/simplify.hpp"
 #include "generator/plan/strategies.hpp"
 
 namespace hipkiln {
@@ -76,12 +75,14 @@ TEST_CASE("the blocks of a kernel that wait for each other all fit on the chip")
 TEST_CASE("a product with several users is rounded for all, and one with a single user may be fused") {
   const auto is_rounded = [](const std::string& text, bool is_users = false) {
     const std::string tensor = R"({"dtype": "f32", "shape": [64, 1]})";
-    const graph::Graph graph = ops::graph_of(parse_spec(
+    graph::Graph graph = ops::graph_of(parse_spec(
         fmt::format(R"({{"op": "fused", "program": "{0}", "tensors": {{"x": {1}, "w": {1}, "y": {{}}}}}})",
                     text, tensor)));
-    graph::Graph simple = plan::drop_unit_axes(graph);
-    simple.rounds_before_adding &= is_users;
-    return plan::round_shared_products(simple).nodes.size() > simple.nodes.size();
+    graph.rounds_before_adding &= is_users;
+    return std::ranges::any_of(lower::lower(graph).programs.at(0).nodes, [](const ir::Node& node) {
+      const auto* argument = std::get_if<ir::Argument>(&node.op);
+      return argument != nullptr && argument->name == "-0";
+    });
   };
   CHECK(is_rounded("y = x * w - x * w"));
   CHECK(is_rounded("y = var(x * w, axes=[1])"));
