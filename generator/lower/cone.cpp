@@ -93,7 +93,9 @@ void Cone::add(const Cone& other) {
 }
 
 bool Cone::fits(const Size& limit, std::size_t stores) const {
-  return share_of(limit) <= 1 && accesses_.size() + stores <= limit.accesses;
+  return nodes_.size() <= limit.nodes && accesses_.size() + stores <= limit.accesses &&
+         reductions_.size() <= limit.reductions && arguments_.size() <= limit.arguments &&
+         axes_.size() <= limit.axes;
 }
 
 double Cone::share_of(const Size& limit) const {

@@ -19,6 +19,10 @@ constexpr double launch_bytes = 4 << 20;  // What could move while a further ker
 // Where a concat is computed in its user, every element pays for every part.
 constexpr std::size_t most_chosen_parts = 4;
 
+constexpr NodeId far_apart = 128;
+constexpr Cone::Size cheap_to_repeat{
+    .nodes = 16, .accesses = 3, .reductions = 0, .arguments = 16, .axes = 16};
+
 // Of computing a value once. It counts only what nothing else needs, which is what storing the value saves.
 struct Cost {
   double bytes = 0;
@@ -52,7 +56,7 @@ class Chooser {
       if (!has_many_parts) fit_cone(id);
       weigh(id);
       if (is_root_[id]) storage_.cones[id] = cones_[id];
-      if (has_many_parts || is_worth_storing(id)) store(id);
+      if (has_many_parts || is_worth_storing(id) || is_needed_much_later(id)) store(id);
       pass_cost_on(id);
       for_each_operand(node, [&](NodeId operand) {
         if (concat) storage_.cones.try_emplace(operand, cones_[operand]);
@@ -132,6 +136,14 @@ class Chooser {
       return repeats * (cost.bytes + arithmetic) > stored;
     const bool is_computed = !is_input(id) && behind_views(graph_, id) == id;
     return is_shared && is_computed && kernels * (cost.bytes + repeats * arithmetic) > stored;
+  }
+
+  // In a graph of many programs, a distant user is in another, which would compute the value's whole cone
+  // again.
+  [[nodiscard]] bool is_needed_much_later(NodeId id) const {
+    const bool is_far = graph_.nodes.size() > most_for_a_program.nodes && last_users_[id] - id > far_apart;
+    return is_far && demands_[id].is_shared && !cones_[id].fits(cheap_to_repeat) &&
+           behind_views(graph_, id) == id;
   }
 
   void pass_cost_on(NodeId id) {
