@@ -56,7 +56,7 @@ def rows_of(family):
 
 @dataclass
 class Pixels:
-    """A u8 image, before it is saturated and rounded. Within f32's error of a tie, either neighbour will do."""
+    """A u8 image before saturation and rounding. Within f32's error of a tie, either neighbour will do."""
 
     exact: torch.Tensor
     dtype = torch.uint8
@@ -450,7 +450,7 @@ def _():
 
 @check("rotary")
 def _():
-    """A complex product, with the tables and x put in each convention's order."""
+    """The partner of each element is found by a quarter turn in the complex plane."""
     x, c, s = maps(), normal(H, W), normal(H, W)
     turned = torch.view_as_real(1j * torch.view_as_complex(x.view(N, C, H, -1, 2))).flatten(3)
     halves = 1j * torch.complex(*x.chunk(2, -1))
@@ -809,8 +809,14 @@ def _():
 
 @check("separable")
 def _():
-    x, taps = image(), torch.signal.windows.gaussian(5, std=1.3, dtype=torch.float64)
-    return dict(x=x, sigma=1.3), Pixels(filtered(x, taps.outer(taps) / taps.sum() ** 2))
+    x, kx, ky = image(), between(0, 0.4, 5), between(0, 0.4, 5)
+    return dict(x=x, kx=kx, ky=ky), Pixels(filtered(x, ky.outer(kx)))
+
+
+@check("a Gaussian's taps")
+def _():
+    taps = torch.signal.windows.gaussian(5, std=1.3, dtype=torch.float64)
+    return dict(sigma=1.3), taps / taps.sum()
 
 
 @check("pyramid")
