@@ -484,7 +484,7 @@ def _():
 @check("cross entropy, with")
 def _():
     x, label = logits()
-    label[2] = -100
+    label[2], label[3] = -100, 0
     loss = functional.cross_entropy(x.requires_grad_(), label, reduction="none")
     loss.sum().backward()
     return dict(x=x, label=label), dict(loss=loss[:, None], dx=x.grad)
@@ -582,10 +582,11 @@ def _():
 
 # Optimisers
 
+EPS = 0.01  # Large enough to show where it is added.
+
 
 def third_step(optimiser, names, **options):
     """The parameter, gradient and state before PyTorch's third step, and what that step makes of them."""
-    torch.manual_seed(0)
     p = rows()
     steps = optimiser([p], lr=0.1, **options)
 
@@ -595,14 +596,14 @@ def third_step(optimiser, names, **options):
     for step in range(3):
         p.grad = rows()
         p.grad[0] = 0
-        before = state() | dict(g=p.grad.clone(), lr=0.1, t=3, eps=1e-8) if step == 2 else None
+        before = state() | dict(g=p.grad.clone(), lr=0.1, t=3, eps=EPS) if step == 2 else None
         steps.step()
     return before, state()
 
 
 def adam(optimiser, decay, **names):
     names |= dict(m="exp_avg", v="exp_avg_sq")
-    before, after = third_step(optimiser, names, weight_decay=decay, amsgrad="top" in names)
+    before, after = third_step(optimiser, names, eps=EPS, weight_decay=decay, amsgrad="top" in names)
     return before | dict(b1=0.9, b2=0.999, decay=decay), after
 
 
@@ -636,12 +637,12 @@ def _():
 
 @check("AdaGrad")
 def _():
-    return third_step(torch.optim.Adagrad, dict(v="sum"), eps=1e-8)
+    return third_step(torch.optim.Adagrad, dict(v="sum"), eps=EPS)
 
 
 @check("RMSprop")
 def _():
-    before, after = third_step(torch.optim.RMSprop, dict(v="square_avg"), alpha=0.9)
+    before, after = third_step(torch.optim.RMSprop, dict(v="square_avg"), alpha=0.9, eps=EPS)
     return before | dict(rho=0.9), after
 
 
