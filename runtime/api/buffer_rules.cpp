@@ -4,9 +4,9 @@
 #include <hipkiln/error.hpp>
 
 #include <algorithm>
-#include <array>
 
 #include "generator/language/translator.hpp"
+#include "runtime/api/overlap_sweep.hpp"
 
 namespace hipkiln::runtime {
 namespace {
@@ -15,15 +15,7 @@ using device::Footprint;
 
 // Sorting costs about as much for each tensor as checking this many pairs.
 constexpr std::size_t pairs_per_sorted_tensor = 8;
-// So many fit on the stack.
-constexpr std::size_t most_sorted = language::max_program_tensors;
-
-// The addresses between which a tensor lies.
-struct Reach {
-  std::uintptr_t begin;
-  std::uintptr_t end;
-  std::size_t tensor;
-};
+static_assert(most_swept >= language::max_program_tensors);
 
 // Out of line, so that the checks stay short.
 template <class... Values>
@@ -68,7 +60,7 @@ BufferRules::BufferRules(const graph::Graph& graph, const plan::Schedule& schedu
     may_coincide_[output * count + other] = same_layout(tensors[output], tensors[other]);
   const std::size_t outputs = std::ranges::count_if(tensors, &spec::Tensor::is_output);
   const std::size_t pairs = outputs * (count - outputs) + outputs * (outputs - 1) / 2;
-  has_many_pairs_ = pairs > pairs_per_sorted_tensor * count && count <= most_sorted;
+  has_many_pairs_ = pairs > pairs_per_sorted_tensor * count && count <= most_swept;
 
   const std::vector<bool> is_read = tensors_read(graph);
   for (std::size_t output = 0; output < count; ++output) {
@@ -93,39 +85,12 @@ inline void BufferRules::check_pair(std::span<const void* const> buffers, const 
                       : "with this op and these layouts they can't share memory");
 }
 
-// Of two tensors whose reaches meet, one begins within the other's. Inputs are sorted apart from outputs, so
-// that those which share memory with each other cost nothing. Out of line, for the room that it takes.
 [[gnu::noinline]] void BufferRules::check_in_address_order(std::span<const void* const> buffers) const {
-  std::array<Reach, most_sorted> room;
-  auto after_outputs = room.begin(), first_input = room.end();
-  for (std::size_t tensor = 0; tensor < buffers.size(); ++tensor) {
-    const Footprint& footprint = footprints_[tensor];
-    if (footprint.empty()) continue;
-    const auto start = reinterpret_cast<std::uintptr_t>(buffers[tensor]);
-    *(footprint.is_output ? after_outputs++ : --first_input) = {start + footprint.begin,
-                                                                start + footprint.end, tensor};
-  }
-  std::span<Reach> outputs(room.begin(), after_outputs), inputs(first_input, room.end());
-  std::ranges::sort(outputs, {}, &Reach::begin);
-  std::ranges::sort(inputs, {}, &Reach::begin);
-
-  const auto check_those_within = [&](const Reach& lowest, std::span<const Reach> later) {
-    for (const Reach& next : later) {
-      if (next.begin >= lowest.end) break;
-      const bool is_output = footprints_[next.tensor].is_output;
-      const std::size_t output = (is_output ? next : lowest).tensor,
-                        other = (is_output ? lowest : next).tensor;
-      check_pair(buffers, {output, other, may_coincide_[output * buffers.size() + other]});
-    }
+  const auto check_close_pair = [&](std::size_t output, std::size_t other) {
+    check_pair(buffers, {output, other, may_coincide_[output * buffers.size() + other]});
   };
-  while (!outputs.empty()) {
-    const bool is_input = !inputs.empty() && inputs.front().begin < outputs.front().begin;
-    std::span<Reach>& own = is_input ? inputs : outputs;
-    const Reach& lowest = own.front();
-    own = own.subspan(1);
-    check_those_within(lowest, outputs);
-    if (!is_input) check_those_within(lowest, inputs);
-  }
+  // A function that holds only a reference never allocates.
+  for_each_close_pair(footprints_, buffers, std::cref(check_close_pair));
 }
 
 void BufferRules::check(std::span<const void* const> buffers, Workspace workspace) const {

@@ -145,5 +145,30 @@ TEST_CASE("of many tensors, just those that share a byte with an output are refu
   CHECK(refusals < 360);
 }
 
+TEST_CASE("many outputs may be columns of one matrix, but no two may share one") {
+  constexpr int pairs = 24;
+  constexpr std::int64_t row = std::int64_t{4} * pairs;
+  Spec spec{.op = "fused", .attributes = {{"program", Pairs(pairs).program}}};
+  for (const char* letter : {"x", "y"}) {
+    for (int pair = 0; pair < pairs; ++pair)
+      spec.tensors[letter + std::to_string(pair)] = {
+          .dtype = f32, .shape = Dims{3, 2}, .strides = Dims{row, 1}, .alignment = 4};
+  }
+  const Plan plan = Context("reference").prepare(spec);
+  std::vector<float> memory(8 * row);
+  std::vector<const void*> buffers;
+  for (std::int64_t column = 0; column < row; column += 2) buffers.push_back(&memory[column]);
+  CHECK_NOTHROW(plan.launch(buffers));
+  // The last output may be in its own columns, or below the rest.
+  for (std::int64_t start = 1; start < 4 * row; ++start) {
+    if (start < row / 2 && start % 2 == 0) continue;  // The very same view as an input.
+    CAPTURE(start);
+    buffers.back() = &memory[start];
+    const bool is_free = start % row == row - 2 || start >= 3 * row - 2;
+    if (is_free) CHECK_NOTHROW(plan.launch(buffers));
+    if (!is_free) CHECK_REFUSES(SpecError, "may overlap", plan.launch(buffers));
+  }
+}
+
 }  // namespace
 }  // namespace hipkiln
