@@ -157,3 +157,12 @@ def test_it_takes_one_spec_only(hipkiln):
     spec = {**copy(shape=["N"]), "vary": {"N": [2, 3]}}
     assert "one spec" in run(hipkiln, spec, "--seed", 1, status=2).stderr
     assert "f32 [3]" in run(hipkiln, spec, "--only", 1).stdout
+
+
+def test_an_updated_tensor_is_read_and_saved(hipkiln):
+    np.save("x.npy", VALUES.astype(np.float32))
+    tensors = {"x": {"dtype": "f32", "shape": VALUES.shape}, "y": {"dtype": "i32", "shape": [2]}}
+    spec = {"op": "fused", "program": "x = flip(x) + 1; y = 3", "tensors": tensors}
+    run(hipkiln, spec, "--in", "x=x.npy", "--out", "x=x.npy", "--out", "y=y.npy")
+    assert np.load("x.npy").tolist() == [[6, 5, 4], [3, 2, 1]]
+    assert np.load("y.npy").tolist() == [3, 3]
