@@ -46,6 +46,7 @@ struct InC {
     std::vector<hipkiln_tensor> tensors;
     const auto add = [&](const auto& list) {
       for (const auto& [name, tensor] : list) {
+        // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): each views a whole string.
         tensors.push_back({name.data(), const_cast<void*>(tensor.data), HIPKILN_F32,
                            static_cast<std::int32_t>(tensor.shape.size()), tensor.shape.begin()});
       }
