@@ -22,7 +22,7 @@ struct Config {{
   static constexpr int operands = Op::operands;
   static constexpr Operand operand[operands] = {{
 {operands}  }};
-  static constexpr int vector = {vector};
+{bounds}  static constexpr int vector = {vector};
 {constants}}};
 
 using Skeleton = {skeleton}<Op, Config>;
@@ -43,6 +43,7 @@ std::string spelled(Access access) {
     case Access::broadcast: return "Access::broadcast";
     case Access::strided: return "Access::strided";
     case Access::position: return "Access::position";
+    case Access::sign: return "Access::sign";
     case Access::special: return "Access::special";
   }
   throw std::logic_error("an Access has no spelling");
@@ -80,12 +81,23 @@ std::string macros_text(const plan::Kernel& kernel, const KernelConfig& config) 
 
 std::string operands_text(const plan::Nest& nest, const Pieces& pieces) {
   std::string text;
-  for (std::size_t k = 0; k < nest.operands.size(); ++k) {
+  for (std::size_t k = 0, first_bound = 0; k < nest.operands.size(); ++k) {
     const Route& route = pieces.routes[k];
-    text += fmt::format("      {{{}, {}, {}, {}, {}}},\n", nest.operands[k].bytes(), spelled(route.access),
-                        route.backwards, nest.operands[k].written, route.on_chip);
+    const std::size_t bounds = nest.operands[k].bounds.size();
+    text += fmt::format("      {{{}, {}, {}, {}, {}{}}},\n", nest.operands[k].bytes(), spelled(route.access),
+                        route.backwards, nest.operands[k].written, route.on_chip,
+                        bounds > 0 ? fmt::format(", {}, {}, {}", first_bound, bounds, route.straddles) : "");
+    first_bound += bounds;
   }
   return text;
+}
+
+std::string bounds_text(const plan::Nest& nest) {
+  std::string text;
+  for (const plan::Operand& operand : nest.operands) {
+    for (const plan::Bound& bound : operand.bounds) text += fmt::format("{{{}, {}}}, ", bound.operand, bound.is_negative);
+  }
+  return text.empty() ? "" : fmt::format("  static constexpr Bound bound[] = {{{}}};\n", text);
 }
 
 std::string constants_text(const KernelConfig& config) {
@@ -112,6 +124,7 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
       fmt::arg("includes", function_includes(plan.body, "gpu")),
       fmt::arg("op", op_text(plan.body, plan.nest)), fmt::arg("index_bits", kernel.index_bits),
       fmt::arg("operands", operands_text(plan.nest, config.pieces)), fmt::arg("vector", config.pieces.width),
+      fmt::arg("bounds", bounds_text(plan.nest)),
       fmt::arg("constants", constants_text(config)), fmt::arg("skeleton", config.skeleton.type),
       fmt::arg("checks", layout_checks(kernel, config.geometry)), fmt::arg("bound", bounds),
       fmt::arg("name", kernel.name), fmt::arg("geometry", sizes),

@@ -78,7 +78,15 @@ class Statements {
   }
 
   [[nodiscard]] std::string load(int operand) const {
-    return fmt::format("io.template load<{}, {}>()", operand, storage_type(body_.operands[operand].dtype));
+    const plan::Operand& own = body_.operands[operand];
+    std::string inside;
+    for (const plan::Bound& bound : own.bounds) inside += (inside.empty() ? "" : " & ") + holds(bound);
+    return fmt::format("io.template {}<{}, {}>({})", inside.empty() ? "load" : "load_where", operand,
+                       storage_type(own.dtype), inside);
+  }
+
+  [[nodiscard]] std::string holds(plan::Bound bound) const {
+    return fmt::format("cast<bool>({} {} 0)", load(bound.operand), bound.is_negative ? "<" : ">=");
   }
 
   [[nodiscard]] std::string definition(ir::NodeId id) const {
@@ -90,7 +98,7 @@ class Statements {
       const std::string result = fmt::format("{}.{}", scalars_.accumulator(*reduce), info.cpu_result);
       return info.gives_index ? fmt::format("cast<i64>({})", result) : result;
     }
-    return load(body_.operand_of[id]);
+    return ir::as_bound(node) ? holds(body_.bound_of(id)) : load(body_.operand_of[id]);
   }
 
   // The product that an addition takes unrounded, since Clang fuses within an expression. One with fewer axes

@@ -40,7 +40,7 @@ Value Builder::position(DType type, const Affine& index) {
 
 Value Builder::load(Load load) {
   const DType type = program_.tensors[load.tensor].dtype;
-  const AxisSet axes = axes_of(load.index);
+  const AxisSet axes = axes_of(load.index) | axes_of(load.bounds);
   return add({type, axes, std::move(load)});
 }
 

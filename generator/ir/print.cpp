@@ -29,7 +29,8 @@ class Printer {
       if (!needed[id]) continue;
       numbers_[id] = shown++;
       const Node& node = program_.nodes[id];
-      lines.push_back(fmt::format("{}: {} = {}", name(id), name_of(node.type), std::visit(*this, node.op)));
+      lines.push_back(fmt::format("{}: {} = {}{}", name(id), name_of(node.type), std::visit(*this, node.op),
+                                  as_bound(node) ? " >= 0" : ""));
     }
     for (const Store& store : program_.stores)
       lines.push_back(fmt::format("{} = {}{}", element(store), name(store.value), condition(store.when)));
@@ -71,7 +72,9 @@ class Printer {
     for (const Affine& entry : access.index) index += (index.empty() ? "" : ", ") + text_of(entry);
     const std::string view =
         access.view_strides ? fmt::format(" by strides [{}]", fmt::join(*access.view_strides, ", ")) : "";
-    return fmt::format("{}[{}]{}", tensor(access.tensor), index, view);
+    std::string bounds;
+    for (const Affine& bound : access.bounds) bounds += (bounds.empty() ? " if " : ", ") + text_of(bound) + " >= 0";
+    return fmt::format("{}[{}]{}{}", tensor(access.tensor), index, view, bounds);
   }
 
   const Program& program_;

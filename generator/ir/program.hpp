@@ -43,13 +43,14 @@ inline constexpr TensorId workspace_buffer = -1;
 constexpr AxisSet axis_bit(int axis) { return AxisSet{1} << axis; }
 constexpr bool contains(AxisSet set, int axis) { return (set & axis_bit(axis)) != 0; }
 
-// The value of an affine function of the loop indices, as i32 or i64.
+// The value of an affine function of the loop indices, as i32 or i64. As a boolean, whether it is at least 0.
 struct Position {
   Affine index;
   bool operator==(const Position&) const = default;
 };
 
-// The element of a tensor that a point of the loops reads or writes. Where `when` is false there is none.
+// The element of a tensor that a point of the loops reads or writes. There is none where `when` is false, or
+// one of `bounds` is negative.
 struct Access {
   TensorId tensor = 0;
   std::vector<Affine> index;  // One a dimension of the tensor, or of the view.
@@ -57,13 +58,14 @@ struct Access {
   std::optional<Dims> view_strides = {};
   std::vector<NodeId> computed = {};  // In place of `index`, for a gather: i32 or i64, one a dimension.
   std::optional<NodeId> when = {};
+  std::vector<Affine> bounds = {};  // They keep an affine index inside the tensor.
 
   [[nodiscard]] bool is_gather() const { return !computed.empty(); }
   bool operator==(const Access&) const = default;
 };
 
-// As a node it has the element, in the tensor's dtype. That of an output is from before the program. Only a
-// gather may have a `when`, and gives 0 where that is false.
+// As a node it has the element, in the tensor's dtype. That of an output is from before the program. Where
+// there is no element it has 0. Only a gather may have a `when`.
 using Load = Access;
 
 // The types of the node and of its operands agree with the function's `scalar::Typing`.
@@ -123,6 +125,12 @@ inline const Load* as_gather(const Node& node) {
 }
 inline const Load* as_affine_load(const Node& node) {
   return as_gather(node) ? nullptr : std::get_if<Load>(&node.op);
+}
+
+// Null unless the node is a boolean position.
+inline const Affine* as_bound(const Node& node) {
+  const auto* position = std::get_if<Position>(&node.op);
+  return position != nullptr && node.type == DType::boolean ? &position->index : nullptr;
 }
 
 // The nodes that `node` reads.

@@ -33,6 +33,16 @@ Linear linear_form(const Program& program, std::span<const Affine> index, const 
   return form;
 }
 
+std::vector<Affine> bounds_inside(std::span<const Affine> index, const Dims& shape, const Dims& extents) {
+  std::vector<Affine> bounds;
+  for (std::size_t d = 0; d < index.size(); ++d) {
+    const scalar::Range range = index[d].range(extents);
+    if (range.least < 0) bounds.push_back(index[d]);
+    if (range.greatest >= shape[d]) bounds.push_back(Affine{.constant = shape[d] - 1}.add(index[d], -1));
+  }
+  return bounds;
+}
+
 Linear address_of(const Program& program, const Access& access) {
   const Tensor& tensor = program.tensors[access.tensor];
   Linear address = linear_form(program, access.index, access.view_strides.value_or(tensor.strides));

@@ -21,6 +21,9 @@ struct Linear {
 };
 Linear linear_form(const Program& program, std::span<const Affine> index, const Dims& weights);
 
+// The bounds that an index needs to stay inside `shape`, while the loop indices stay below `extents`.
+std::vector<Affine> bounds_inside(std::span<const Affine> index, const Dims& shape, const Dims& extents);
+
 // The element offset, from its buffer's start, of an access with an affine index.
 Linear address_of(const Program& program, const Access& access);
 

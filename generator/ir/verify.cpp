@@ -55,16 +55,12 @@ class Verifier {
   }
 
   // These return the axes that their subject varies along.
-  [[nodiscard]] AxisSet checked(const Affine& index, std::optional<std::int64_t> extent = {}) const {
+  [[nodiscard]] AxisSet checked(const Affine& index) const {
     AxisSet axes = 0;
-    std::int64_t least = index.constant;
-    std::int64_t greatest = index.constant;
-    for (const auto& [axis, coefficient] : index.terms) {
-      require(axis >= 0 && axis < std::ssize(program_.extents), "its axis doesn't exist");
-      axes |= axis_bit(axis);
-      if (extent) (coefficient < 0 ? least : greatest) += coefficient * (program_.extents[axis] - 1);
+    for (const Affine::Term& term : index.terms) {
+      require(term.axis >= 0 && term.axis < std::ssize(program_.extents), "its axis doesn't exist");
+      axes |= axis_bit(term.axis);
     }
-    require(!extent || (least >= 0 && greatest < *extent), "its index leaves the tensor");
     return axes;
   }
 
@@ -73,8 +69,11 @@ class Verifier {
     require(access.index.size() == (access.view_strides ? *access.view_strides : shape).size(),
             "its index has another rank than the tensor");
     AxisSet axes = 0;
-    for (std::size_t d = 0; d < access.index.size(); ++d)
-      axes |= checked(access.index[d], access.view_strides ? std::nullopt : std::optional(shape[d]));
+    for (const Affine& entry : access.index) axes |= checked(entry);
+    for (const Affine& bound : access.bounds) axes |= checked(bound);
+    if (access.view_strides) return axes;
+    for (const Affine& needed : bounds_inside(access.index, shape, program_.extents))
+      require(std::ranges::count(access.bounds, needed) > 0, "its index leaves the tensor");
     return axes;
   }
 
@@ -94,7 +93,7 @@ class Verifier {
   }
 
   [[nodiscard]] AxisSet checked(const Position& position, DType type) const {
-    require(type == DType::i32 || type == DType::i64, "a position is i32 or i64");
+    require(type == DType::i32 || type == DType::i64 || type == DType::boolean, "a position is i32, i64 or boolean");
     return checked(position.index);
   }
 
@@ -136,6 +135,7 @@ class Verifier {
 
   void check(const Store& store) const {
     require(!store.is_gather(), "its index is not affine");
+    require(store.bounds.empty(), "it has bounds");
     require(checked_index(store) == store.axes, "its axes are not those of its index");
     const AxisSet others = (program_.nodes[store.value].axes | checked(store.when)) & ~store.axes;
     require(others == 0, "several values go to one element");

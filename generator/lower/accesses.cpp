@@ -11,11 +11,11 @@
 namespace hipkiln::lower {
 namespace {
 
-std::optional<std::vector<Affine>> affine_inside(const Index& index, const Dims& shape) {
+std::optional<std::vector<Affine>> affine_entries(const Index& index) {
   std::vector<Affine> entries;
-  for (std::size_t d = 0; d < index.size(); ++d) {
-    if (!index[d].is_affine() || !index[d].stays_below(shape[d])) return std::nullopt;
-    entries.push_back(index[d].index);
+  for (const Coordinate& coordinate : index) {
+    if (!coordinate.is_affine()) return std::nullopt;
+    entries.push_back(coordinate.index);
   }
   return entries;
 }
@@ -48,12 +48,18 @@ ir::TensorId Accesses::listed(spec::TensorId tensor) {
 }
 
 std::optional<ir::Access> Accesses::affine(spec::TensorId tensor, const Index& index) {
-  if (auto entries = affine_inside(index, tensors_[tensor].shape)) return ir::Access{listed(tensor), std::move(*entries)};
+  const auto bounded = [&](const std::vector<Affine>& entries, const Dims& shape, std::optional<Dims> strides) {
+    return ir::Access{.tensor = listed(tensor),
+                      .index = entries,
+                      .view_strides = std::move(strides),
+                      .bounds = ir::bounds_inside(entries, shape, program_.extents)};
+  };
+  if (const auto entries = affine_entries(index)) return bounded(*entries, tensors_[tensor].shape, std::nullopt);
   // What a reshape has divided, the strides may put together again.
   const Runs runs = runs_of(tensors_[tensor]);
   Index along_runs;
   for (const Affine& run : runs.index) along_runs.push_back(coordinates_.at(run, index));
-  if (auto entries = affine_inside(along_runs, runs.extents)) return ir::Access{listed(tensor), std::move(*entries), runs.strides};
+  if (const auto entries = affine_entries(along_runs)) return bounded(*entries, runs.extents, runs.strides);
   return std::nullopt;
 }
 

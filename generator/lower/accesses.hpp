@@ -23,7 +23,7 @@ class Accesses {
   Accesses(ir::Program& program, ir::Builder& builder, Coordinates& coordinates, const std::vector<spec::Tensor>& tensors)
       : program_(program), builder_(builder), coordinates_(coordinates), tensors_(tensors) {}
 
-  // Nothing if the index leaves the tensor, or its address is not affine.
+  // Nothing if its address is not affine. It has bounds if it may leave the tensor.
   std::optional<ir::Access> affine(spec::TensorId tensor, const Index& index);
   // Gives 0 where the index leaves the tensor.
   ir::Value load(spec::TensorId tensor, const Index& index);

@@ -153,6 +153,12 @@ ir::Value Coordinates::value_of(const Coordinate& coordinate) {
   return values_.emplace_back(coordinate.index, sum ? *sum : builder_.constant(type, std::int64_t{0})).second;
 }
 
+ir::Value Coordinates::is_at_least_zero(const Coordinate& coordinate) {
+  if (coordinate.is_affine()) return builder_.position(DType::boolean, coordinate.index);
+  const ir::Value value = value_of(coordinate);
+  return call(Function::less_equal, value.constant(0), value);
+}
+
 std::optional<ir::Value> Coordinates::is_inside(const Index& index, const Dims& shape) {
   std::optional<ir::Value> all;
   const auto require = [&](ir::Value holds) { all = all ? call(Function::logical_and, *all, holds) : holds; };

@@ -37,6 +37,7 @@ class Coordinates {
 
   // As i32, or as i64 where it needs that.
   ir::Value value_of(const Coordinate& coordinate);
+  ir::Value is_at_least_zero(const Coordinate& coordinate);
   // Whether the index is inside the shape. Nothing if it always is.
   std::optional<ir::Value> is_inside(const Index& index, const Dims& shape);
 

@@ -253,10 +253,8 @@ class Writer {
     if (const auto* gather = std::get_if<graph::Gather>(&node.op)) return gathered(node, *gather, instance, operands);
     // A view or a reshape has one operand and no boundaries.
     ir::Value value = operands[0];
-    for (std::size_t part = 1; part < operands.size(); ++part) {
-      const ir::Value place = coordinates_.value_of(instance.boundaries[part - 1]);
-      value = select(call(scalar::Function::less_equal, place.constant(0), place), operands[part], value);
-    }
+    for (std::size_t part = 1; part < operands.size(); ++part)
+      value = select(coordinates_.is_at_least_zero(instance.boundaries[part - 1]), operands[part], value);
     return value;
   }
 

@@ -1,10 +1,12 @@
 #include "generator/plan/body.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <set>
 
 #include "generator/ir/queries.hpp"
 #include "generator/plan/schedule.hpp"
+#include "generator/spec/layout.hpp"
 
 namespace hipkiln::plan {
 namespace {
@@ -20,20 +22,41 @@ int add_operand(Body& body, Operand operand, ir::Linear form) {
   return static_cast<int>(body.operands.size()) - 1;
 }
 
+// A bound and its opposite share the operand that ascends.
+bool descends(const Affine& bound) { return !bound.terms.empty() && bound.terms.front().coefficient < 0; }
+
+Bound add_bound(Body& body, const Affine& bound) {
+  Affine sign = descends(bound) ? Affine{.constant = -1}.add(bound, -1) : bound;
+  // A constant beyond the terms' range changes no sign, and might not fit the index type.
+  const auto [least, greatest] = Affine{.terms = sign.terms}.range(body.program().extents);
+  sign.constant = std::clamp(sign.constant, -greatest - 1, -least);
+  ir::Linear form = linear_form(body.program(), {&sign, 1}, {1});
+  const auto known = std::ranges::find_if(body.operands, [&](const Operand& operand) {
+    return operand.is_sign && operand.offset == form.constant && operand.strides == form.coefficients;
+  });
+  if (known != body.operands.end()) return {static_cast<int>(known - body.operands.begin()), descends(bound)};
+  const DType type = greatest - least < std::numeric_limits<std::int32_t>::max() ? DType::i32 : DType::i64;
+  return {add_operand(body, {.dtype = type, .is_position = true, .is_sign = true}, std::move(form)), descends(bound)};
+}
+
 int add_access(Body& body, const ir::Access& access, bool written) {
   const ir::Tensor& tensor = body.program().tensors[access.tensor];
-  return add_operand(
-      body,
-      {.buffer = body.program().buffer_of(access.tensor),
-       .dtype = tensor.dtype,
-       .alignment = tensor.alignment,
-       .written = written},
-      address_of(body.program(), access));
+  Operand operand{.buffer = body.program().buffer_of(access.tensor),
+                  .dtype = tensor.dtype,
+                  .alignment = tensor.alignment,
+                  .written = written};
+  for (const Affine& bound : access.bounds) operand.bounds.push_back(add_bound(body, bound));
+  const int number = add_operand(body, std::move(operand), address_of(body.program(), access));
+  // Windows overlap, and a bounded index has points with no element.
+  std::int64_t& footprint = body.operands.back().footprint;
+  footprint = size_of(tensor.dtype) * std::min(footprint / size_of(tensor.dtype), spec::element_count(tensor.shape));
+  return number;
 }
 
 // The operand that `node` reads, or -1.
 int add_source(Body& body, const ir::Node& node) {
   if (const auto* load = ir::as_affine_load(node)) return add_access(body, *load, false);
+  if (const Affine* bound = ir::as_bound(node)) return add_bound(body, *bound).operand;
   const auto* position = std::get_if<ir::Position>(&node.op);
   if (!position) return -1;
   return add_operand(body, {.dtype = node.type, .is_position = true},
@@ -115,6 +138,10 @@ bool Body::has_conditional_write() const {
   return std::ranges::any_of(program().stores, [](const ir::Store& store) { return store.when.has_value(); });
 }
 
+Bound Body::bound_of(ir::NodeId boolean_position) const {
+  return {operand_of[boolean_position], descends(*ir::as_bound(program().nodes[boolean_position]))};
+}
+
 Body make_body(const Stage& stage, ir::AxisSet held_still) {
   const ir::Program& program = stage.program;
   const bool is_map = stage.reduced == 0;
@@ -155,7 +182,9 @@ Body make_body(const Stage& stage, ir::AxisSet held_still) {
     if (ir::as_gather(node)) body.gathered_bytes += size_of(node.type) * points_in(program, node.axes);
     for (const int step : users[id]) {
       body.steps[step].nodes.push_back(id);
-      if (body.operand_of[id] >= 0) body.steps[step].reads.push_back(body.operand_of[id]);
+      std::vector<int>& reads = body.steps[step].reads;
+      if (body.operand_of[id] >= 0 && std::ranges::count(reads, body.operand_of[id]) == 0)
+        reads.push_back(body.operand_of[id]);
       if (const auto* reduce = std::get_if<ir::Reduce>(&node.op)) {
         provide(body.steps[step - 1].totals, program, *reduce);
       }
@@ -164,8 +193,12 @@ Body make_body(const Stage& stage, ir::AxisSet held_still) {
   for (std::size_t sweep = 1; sweep < body.steps.size(); sweep += 2) {
     Step& step = body.steps[sweep];
     add_winners_position(body, step);
-    for (const int operand : step.reads) ++body.operands[operand].sweeps;
-    for (const Write& write : step.writes) ++body.operands[write.operand].sweeps;
+    std::set<int> used(step.reads.begin(), step.reads.end());
+    for (const int operand : step.reads) {
+      for (const Bound& bound : body.operands[operand].bounds) used.insert(bound.operand);
+    }
+    for (const Write& write : step.writes) used.insert(write.operand);
+    for (const int operand : used) ++body.operands[operand].sweeps;
   }
   return body;
 }

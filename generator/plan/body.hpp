@@ -13,6 +13,13 @@
 
 namespace hipkiln::plan {
 
+// Holds where a position operand is at least 0, or else where it is negative.
+struct Bound {
+  int operand = 0;
+  bool is_negative = false;
+  bool operator==(const Bound&) const = default;
+};
+
 // Elements at an affine function of the loop indices; or, for a position, that function's value itself.
 struct Operand {
   ir::TensorId buffer = 0;  // Or workspace_buffer.
@@ -22,6 +29,9 @@ struct Operand {
   Dims strides;                    // One a loop axis of the program.
   bool written = false;
   bool is_position = false;
+  bool is_sign = false;            // A position of which only the sign is used.
+  std::vector<Bound> bounds = {};  // It has elements only where all hold.
+  std::int64_t reach = 0;          // How far from `offset` a skeleton may start it, in elements.
   int sweeps = 0;              // How many of them use it.
   std::int64_t footprint = 0;  // The bytes that it touches.
 
@@ -58,6 +68,7 @@ struct Body {
   [[nodiscard]] int sweeps() const { return static_cast<int>(steps.size() / 2); }
   [[nodiscard]] int total_bytes() const;  // Of the sweep with the most. 0 for a map.
   [[nodiscard]] bool has_conditional_write() const;
+  [[nodiscard]] Bound bound_of(ir::NodeId boolean_position) const;
   [[nodiscard]] const Step& first_sweep() const { return steps[1]; }
 };
 

@@ -81,6 +81,7 @@ class Expansion {
     node.axes &= ~from_.reduced;
     if (auto* load = std::get_if<ir::Load>(&node.op)) {
       for (ir::Affine& index : load->index) pin(index, term);
+      for (ir::Affine& bound : load->bounds) pin(bound, term);
     } else if (auto* position = std::get_if<ir::Position>(&node.op)) {
       pin(position->index, term);
     }

@@ -21,10 +21,45 @@ std::vector<int> by_weight(const std::vector<Operand>& operands) {
   return order;
 }
 
-bool continues(const Axis& inner, const Axis& outer) {
-  return std::ranges::equal(inner.strides, outer.strides, [&](std::int64_t step, std::int64_t next) {
-    return next % inner.extent == 0 && next / inner.extent == step;
-  });
+std::int64_t span_of(const Nest& nest, std::size_t k) {
+  std::int64_t span = nest.operands[k].reach;
+  for (const Axes* axes : {&nest.kept, &nest.reduced}) {
+    for (const Axis& axis : *axes) span += (axis.extent - 1) * std::abs(axis.strides[k]);
+  }
+  return span;
+}
+
+// For i below n, n * p + i has the sign of p. So a sign that is constant along `inner` may be made to count it.
+bool merge(Nest& nest, Axis& inner, const Axis& outer) {
+  std::vector<std::size_t> refined;
+  for (std::size_t k = 0; k < nest.operands.size(); ++k) {
+    const std::int64_t next = outer.strides[k];
+    if (next % inner.extent == 0 && next / inner.extent == inner.strides[k]) continue;
+    if (!nest.operands[k].is_sign || inner.strides[k] != 0 || std::abs(next) != 1 ||
+        span_of(nest, k) + 1 >= std::numeric_limits<std::int32_t>::max() / inner.extent)
+      return false;
+    refined.push_back(k);
+  }
+  for (const std::size_t k : refined) {
+    const std::int64_t step = outer.strides[k];
+    for (Axes* axes : {&nest.kept, &nest.reduced}) {
+      for (Axis& axis : *axes) axis.strides[k] *= inner.extent;
+    }
+    inner.strides[k] = step;
+    nest.operands[k].offset = nest.operands[k].offset * inner.extent + (step < 0 ? inner.extent - 1 : 0);
+  }
+  inner.extent *= outer.extent;
+  return true;
+}
+
+void merge_neighbours(Nest& nest, Axes& axes) {
+  for (std::ptrdiff_t a = 1; a < std::ssize(axes);) {
+    if (merge(nest, axes[a - 1], axes[a])) {
+      axes.erase(axes.begin() + a);
+    } else {
+      ++a;
+    }
+  }
 }
 
 Axes ordered_axes(Nest& nest, const Dims& extents, ir::AxisSet set, const std::vector<int>& weights) {
@@ -46,16 +81,8 @@ Axes ordered_axes(Nest& nest, const Dims& extents, ir::AxisSet set, const std::v
     }
     return key;
   });
-  Axes merged;
-  for (Axis& axis : axes) {
-    if (!merged.empty() && continues(merged.back(), axis)) {
-      merged.back().extent *= axis.extent;
-    } else {
-      merged.push_back(std::move(axis));
-    }
-  }
-  if (merged.empty()) merged.push_back({.strides = Dims(nest.operands.size())});
-  return merged;
+  if (axes.empty()) axes.push_back({.strides = Dims(nest.operands.size())});
+  return axes;
 }
 
 }  // namespace
@@ -65,6 +92,8 @@ Nest make_nest(const Body& body) {
   Nest nest{.operands = body.operands, .primary = weights.front(), .gathered_bytes = body.gathered_bytes};
   nest.kept = ordered_axes(nest, body.program().extents, body.kept, weights);
   nest.reduced = ordered_axes(nest, body.program().extents, body.reduced, weights);
+  merge_neighbours(nest, nest.reduced);
+  merge_neighbours(nest, nest.kept);
   return nest;
 }
 
@@ -90,11 +119,7 @@ std::int64_t Nest::bytes_moved() const {
 
 bool Nest::needs_wide_indices() const {
   for (std::size_t k = 0; k < operands.size(); ++k) {
-    std::int64_t span = 0;
-    for (const Axes* axes : {&kept, &reduced}) {
-      for (const Axis& axis : *axes) span += (axis.extent - 1) * std::abs(axis.strides[k]);
-    }
-    if (span >= std::numeric_limits<std::int32_t>::max()) return true;
+    if (span_of(*this, k) >= std::numeric_limits<std::int32_t>::max()) return true;
   }
   return points_in(kept) > most_narrow_points / points_in(reduced);
 }

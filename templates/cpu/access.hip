@@ -253,6 +253,22 @@ struct Io {
                                                                                       shared.stride[k]);
   }
 
+  // 0 in the other lanes, whose addresses may lie outside the tensor.
+  template <int k, class T>
+  HK_FN Pack<T, n> load_where(Pack<bool, n> when) const {
+    if (all(when)) {
+      if constexpr (Config::operand[k].prefetched_pages > 0) fetch_ahead<k>();
+      return load_lanes<T, n, Config::operand[k].access, Config::operand[k].step, -1>(at.of[k], shared.stride[k]);
+    }
+    if (!any(when)) return {};
+    Lane<T> values[n] = {};
+    HK_NO_UNROLL
+    for (int i = 0; i < n; ++i) {
+      if (when[i]) values[i] = read<Lane<T>>(at.of[k] + i * shared.stride[k]);
+    }
+    return bit_cast<Pack<T, n>>(values);
+  }
+
   template <int k, class T>
   HK_FN void store(Pack<T, n> v) const {
     constexpr Streaming streaming = Config::operand[k].streaming;

@@ -26,9 +26,9 @@ struct Interleave {
     Piece<Config> piece;
     const Geometry& geometry;
 
-    HK_FN Piece<Config> in_plane(int plane, int k) const {
+    HK_FN Piece<Config> in_plane(int plane) const {
       Piece<Config> moved = piece;
-      moved.at.of[k] += plane * geometry.plane_step[k];
+      moved.at.add(plane, geometry.plane_step);
       return moved;
     }
 
@@ -40,7 +40,7 @@ struct Interleave {
         HK_UNROLL
         for (int plane = 0; plane < planes; ++plane) {
           Vec<T, n> part;
-          in_plane(plane, k).template load<k>(part);
+          in_plane(plane).template load<k>(part);
           HK_UNROLL
           for (int i = 0; i < n; ++i) values.set(i * planes + plane, part.get(i));
         }
@@ -58,7 +58,7 @@ struct Interleave {
           Vec<T, n> part;
           HK_UNROLL
           for (int i = 0; i < n; ++i) part.set(i, values.get(i * planes + plane));
-          in_plane(plane, k).template store<k>(part);
+          in_plane(plane).template store<k>(part);
         }
       }
     }

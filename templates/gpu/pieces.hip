@@ -15,6 +15,7 @@ enum class Access {
   broadcast,  // Stride 0.
   strided,    // One access an element.
   position,   // No memory: the value is the offset.
+  sign,       // The same where only its sign is used, which is that of the piece's first element.
   special,    // The skeleton has its own way.
 };
 
@@ -25,6 +26,16 @@ struct Operand {
   bool written;
   // Where it has a place in shared memory: the bytes an element of the operands placed before it. Else -1.
   int on_chip;
+  // It has elements only where these entries of Config::bound hold. Elsewhere a load gives 0.
+  int first_bound = 0;
+  int bounds = 0;
+  bool straddles = false;  // They may hold for only a part of a piece.
+};
+
+// Holds where a position operand is at least 0, or else where it is negative.
+struct Bound {
+  int operand;
+  bool is_negative;
 };
 
 template <class T, int n>
@@ -48,13 +59,42 @@ struct Piece {
     return pointer[k] + i64(at.of[k] + i * step[k]) * Config::operand[k].bytes;
   }
 
+  // Negative if a bound of operand k fails both for element `i` and for element `j`.
+  template <int k, int done = 0>
+  HK_FN Index margin(int i, int j) const {
+    if constexpr (done == Config::operand[k].bounds) {
+      return 0;
+    } else {
+      constexpr Bound bound = Config::bound[Config::operand[k].first_bound + done];
+      constexpr int b = bound.operand;
+      constexpr Index flip = bound.is_negative ? -1 : 0;
+      const Index first = Index(i64(pointer[b])) + at.of[b];
+      return (((first + i * step[b]) ^ flip) & ((first + j * step[b]) ^ flip)) | margin<k, done + 1>(i, j);
+    }
+  }
+
   template <int k, class T, int n>
   HK_FN void load(Vec<T, n>& values) const {
+    if constexpr (Config::operand[k].bounds == 0) {
+      load_inside<k>(values);
+    } else if constexpr (n == 1 || !Config::operand[k].straddles) {
+      if (margin<k>(0, 0) >= 0) load_inside<k>(values);
+    } else if ((margin<k>(0, 0) | margin<k>(n - 1, n - 1)) >= 0) {
+      load_inside<k>(values);
+    } else if (margin<k>(0, n - 1) >= 0) {
+      HK_UNROLL
+      for (int i = 0; i < n; ++i) values.set(i, margin<k>(i, i) >= 0 ? read_value<Space::global, T>(address<k>(i)) : T{});
+    }
+  }
+
+  template <int k, class T, int n>
+  HK_FN void load_inside(Vec<T, n>& values) const {
     constexpr Access access = Config::operand[k].access;
-    if constexpr (access == Access::position) {
+    if constexpr (access == Access::position || access == Access::sign) {
       // In place of an address, the pointer holds the position at index 0.
       HK_UNROLL
-      for (int i = 0; i < n; ++i) values.set(i, T(i64(pointer[k])) + T(at.of[k] + i * step[k]));
+      for (int i = 0; i < n; ++i)
+        values.set(i, T(i64(pointer[k])) + T(at.of[k] + (access == Access::sign ? 0 : i) * step[k]));
     } else if constexpr (n == 1 || access == Access::aligned || access == Access::unaligned) {
       constexpr int behind = Config::operand[k].backwards ? (n - 1) * sizeof(T) : 0;
       if constexpr (n == 1 || access == Access::aligned) {

@@ -49,6 +49,7 @@ std::optional<MapWalk> as_one_run(const Nest& nest) {
   Axis run{.extent = points_in(axes)};
   std::vector<int> scattered;
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    if (nest.operands[k].is_sign) return std::nullopt;
     const bool is_uniform = is_dense(axes, k, 0);
     run.strides.push_back(is_uniform ? 0 : 1);
     if (is_uniform || is_dense(axes, k)) continue;

@@ -49,11 +49,18 @@ bool scatters_stores(const Nest& nest, const Pieces& pieces) {
   return false;
 }
 
-}  // namespace
+// Whether position k has one sign all along each piece.
+bool keeps_its_sign(const Nest& nest, std::span<const Axis> axes, int k, int width, bool peeled) {
+  const std::int64_t step = axes.front().strides[k];
+  if (step == 0 || width == 1) return true;
+  return !peeled && std::abs(step) == 1 && (nest.operands[k].offset + (step < 0 ? 1 : 0)) % width == 0 &&
+         std::ranges::all_of(axes.subspan(1), [&](const Axis& axis) { return axis.strides[k] % width == 0; });
+}
 
-Route route_of(const Nest& nest, std::span<const Axis> axes, int operand, int width, bool peeled) {
+Route route_inside(const Nest& nest, std::span<const Axis> axes, int operand, int width, bool peeled) {
   const Operand& own = nest.operands[operand];
   const std::int64_t stride = axes.front().strides[operand];
+  if (own.is_sign && keeps_its_sign(nest, axes, operand, width, peeled)) return {Access::sign};
   if (own.is_position) return {Access::position};
   if (width == 1) return {Access::strided};
   if (stride == 0) return {Access::broadcast};
@@ -61,6 +68,17 @@ Route route_of(const Nest& nest, std::span<const Axis> axes, int operand, int wi
   if (is_aligned(nest, axes, operand, width, peeled)) return {Access::aligned, stride < 0, width};
   const bool has_inner_words = !own.written && own.bytes() < 4 && width * own.bytes() >= 8;
   return has_inner_words ? Route{Access::unaligned, stride < 0} : Route{Access::strided};
+}
+
+}  // namespace
+
+Route route_of(const Nest& nest, std::span<const Axis> axes, int operand, int width, bool peeled) {
+  const std::vector<Bound>& bounds = nest.operands[operand].bounds;
+  Route route = route_inside(nest, axes, operand, width, peeled);
+  route.is_bounded = !bounds.empty();
+  route.straddles = !std::ranges::all_of(
+      bounds, [&](const Bound& bound) { return keeps_its_sign(nest, axes, bound.operand, width, peeled); });
+  return route;
 }
 
 Pieces pieces_of(const Nest& nest, std::span<const Axis> axes, int width, bool peeled) {

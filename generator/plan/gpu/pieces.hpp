@@ -14,7 +14,7 @@ namespace hipkiln::plan::gpu {
 constexpr int vector_bytes = 16;
 constexpr int sector_bytes = 32;  // The least that memory delivers.
 
-enum class Access : std::uint8_t { aligned, unaligned, broadcast, strided, position, special };
+enum class Access : std::uint8_t { aligned, unaligned, broadcast, strided, position, sign, special };
 
 enum class Fit : std::uint8_t { exact, peeled };
 
@@ -23,6 +23,8 @@ struct Route {
   bool backwards = false;
   int width = 1;  // Elements an access.
   int on_chip = -1;
+  bool is_bounded = false;
+  bool straddles = true;  // A bound may hold for only a part of a piece.
 };
 
 struct Pieces {
@@ -33,7 +35,7 @@ struct Pieces {
   [[nodiscard]] Fit fit() const { return peeled ? Fit::peeled : Fit::exact; }
   // Whether a piece of operand k can go to shared memory as it lies, in one access.
   [[nodiscard]] bool can_copy(int k) const {
-    return width == 1 || (routes[k].access == Access::aligned && !routes[k].backwards);
+    return !routes[k].is_bounded && (width == 1 || (routes[k].access == Access::aligned && !routes[k].backwards));
   }
 };
 

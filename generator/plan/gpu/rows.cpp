@@ -58,7 +58,7 @@ std::optional<Decline> stream(SweepShape& shape, const Body& body, const Nest& n
   int placed = 0;
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
     if (!nest.is_large(k)) continue;
-    if (!is_dense(axes, k)) return Decline{"a large operand isn't dense"};
+    if (!is_dense(axes, k) || pieces.routes[k].is_bounded) return Decline{"a large operand isn't dense"};
     pieces.routes[k].on_chip = placed;
     placed += nest.operands[k].bytes();
   }

@@ -65,7 +65,7 @@ OrDecline<KernelConfig> tally_config(const Body& body, const Nest& nest, const B
     Route& route = config.pieces.routes[k];
     if (k < tallies) route = {Access::special};
     if (k < tallies || !nest.is_large(k)) continue;
-    if (route.access != Access::aligned || route.backwards)
+    if (route.access != Access::aligned || route.backwards || route.is_bounded)
       return Decline{"a large operand has no aligned vectors"};
     if (nest.operands[k].written) continue;
     route.on_chip = 0;
