@@ -150,7 +150,6 @@ nb::object Invocation::run_lists(const Context& context, bool is_host) {
     if (plan->list->plan_of(0).tensors()[tensor].is_output)
       written.extend(is_shared ? nb::make_tuple(array.object) : list->entries);
   }
-  if (!first.library->mark_written.is_none()) first.library->mark_written(nb::tuple(written));
 
   std::vector<Named<Scalar>> scalars;
   scalars.reserve(plan->scalars.size());
@@ -160,6 +159,8 @@ nb::object Invocation::run_lists(const Context& context, bool is_host) {
     const WithoutGil running;
     plan->list->run(runtime::Access::engine_of(context), buffers, stream, scalars);
   }
+  // Last, so that a GPU is at work meanwhile.
+  if (!first.library->mark_written.is_none()) first.library->mark_written(nb::tuple(written));
   return unpacked(results);
 }
 

@@ -1,128 +1,79 @@
 #include "runtime/api/entry_overlaps.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <memory>
+
+#include "generator/spec/messages.hpp"
+#include "runtime/api/engine.hpp"
 
 namespace hipkiln::runtime {
 namespace {
 
 using device::Footprint;
-using Clash = EntryOverlaps::Clash;
-using Reach = EntryOverlaps::Reach;
-
-// So many tensors are compared in pairs as quickly as they are folded and sorted again.
-constexpr std::size_t most_paired = 8;
 
 std::uintptr_t lowest_byte(const void* buffer, const Footprint& footprint) {
   return reinterpret_cast<std::uintptr_t>(buffer) + footprint.begin;
 }
 
-// Calls `search` on each cluster, which is two or more reaches that are chained by overlaps, until it finds a
-// clash.
-template <class Search>
-std::optional<Clash> in_clusters(std::span<Reach> reaches, const Search& search) {
-  if (!std::ranges::is_sorted(reaches, {}, &Reach::begin)) std::ranges::sort(reaches, {}, &Reach::begin);
-  while (!reaches.empty()) {
-    std::size_t count = 1;
-    for (std::uintptr_t end = reaches.front().end; count < reaches.size() && reaches[count].begin < end;
-         ++count)
-      end = std::max(end, reaches[count].end);
-    if (count > 1) {
-      if (const std::optional<Clash> clash = search(reaches.first(count))) return clash;
-    }
-    reaches = reaches.subspan(count);
-  }
-  return std::nullopt;
+bool may_overlap(const void* a_start, const Footprint& a, const void* b_start, const Footprint& b) {
+  return device::may_overlap(a, b,
+                             static_cast<std::int64_t>(lowest_byte(b_start, b) - lowest_byte(a_start, a)));
 }
-
-struct Search {
-  std::span<const Footprint> footprints;
-  std::span<const void* const> buffers;
-  std::size_t tensors_an_entry;
-
-  [[nodiscard]] std::optional<Clash> among(std::span<Reach> reaches) const {
-    for (Reach& reach : reaches) {
-      const Footprint& footprint = footprints[reach.buffer];
-      reach.begin = lowest_byte(buffers[reach.buffer], footprint);
-      reach.end = reach.begin + (footprint.end - footprint.begin);
-    }
-    const auto is_output = [&](const Reach& reach) { return footprints[reach.buffer].is_output; };
-    const auto by_pairs = [&](std::span<Reach> cluster) { return in_pairs(cluster); };
-    return in_clusters(reaches, [&](std::span<Reach> cluster) -> std::optional<Clash> {
-      if (std::ranges::none_of(cluster, is_output)) return std::nullopt;
-      return cluster.size() > most_paired && fold(cluster) ? in_clusters(cluster, by_pairs)
-                                                           : in_pairs(cluster);
-    });
-  }
-
-  // An entry's own tensors are its plan's to check.
-  [[nodiscard]] std::optional<Clash> in_pairs(std::span<const Reach> cluster) const {
-    for (const Reach& output : cluster) {
-      const Footprint& written = footprints[output.buffer];
-      if (!written.is_output) continue;
-      for (const Reach& other : cluster) {
-        if (other.buffer / tensors_an_entry == output.buffer / tensors_an_entry) continue;
-        const Footprint& beside = footprints[other.buffer];
-        const std::uintptr_t apart =
-            lowest_byte(buffers[other.buffer], beside) - lowest_byte(buffers[output.buffer], written);
-        if (device::may_overlap(written, beside, static_cast<std::int64_t>(apart)))
-          return Clash{output.buffer, other.buffer};
-      }
-    }
-    return std::nullopt;
-  }
-
-  // Columns of one matrix all reach across each other. This makes each reach the place of its tensor within a
-  // row, unless one would pass a row's end. Tensors whose reaches then don't meet share no byte.
-  [[nodiscard]] bool fold(std::span<Reach> cluster) const {
-    std::int64_t row = 0;
-    for (const Reach& reach : cluster) row = std::gcd(row, footprints[reach.buffer].axes.front().stride);
-    const std::uintptr_t origin = cluster.front().begin;
-    for (Reach& reach : cluster) {
-      reach.begin = (reach.begin - origin) % row;
-      reach.end = reach.begin + 1;
-      for (const auto& [stride, last] : footprints[reach.buffer].axes) reach.end += stride % row * last;
-    }
-    return std::ranges::all_of(
-        cluster, [&](const Reach& reach) { return reach.end <= static_cast<std::uintptr_t>(row); });
-  }
-};
 
 }  // namespace
 
-EntryOverlaps::EntryOverlaps(std::vector<Footprint> footprints, std::size_t tensors_an_entry)
-    : footprints_(std::move(footprints)), tensors_an_entry_(tensors_an_entry), reaches_(unplaced_reaches()) {}
+EntryOverlaps::EntryOverlaps(std::span<const Plan> entries) {
+  if (entries.empty()) return;
+  for (const TensorLayout& tensor : entries.front().tensors()) names_.push_back(tensor.name);
+  for (const Plan& entry : entries)
+    std::ranges::copy(Access::prepared(entry).buffer_rules().footprints(), std::back_inserter(footprints_));
+  reaches_ = new_reaches();
+}
 
-std::vector<Reach> EntryOverlaps::unplaced_reaches() const {
+std::vector<Reach> EntryOverlaps::new_reaches() const {
   std::vector<Reach> reaches;
   for (std::size_t buffer = 0; buffer < footprints_.size(); ++buffer) {
-    if (!footprints_[buffer].empty()) reaches.push_back({.buffer = buffer});
+    if (!footprints_[buffer].empty()) reaches.push_back({.begin = 0, .end = 0, .tensor = buffer});
   }
   return reaches;
 }
 
-std::optional<Clash> EntryOverlaps::find(std::span<const void* const> buffers) const {
-  const Search search{footprints_, buffers, tensors_an_entry_};
-  if (is_taken_.test_and_set(std::memory_order_acquire)) {
-    std::vector<Reach> own = unplaced_reaches();
-    return search.among(own);
-  }
-  const std::optional<Clash> clash = search.among(reaches_);
-  is_taken_.clear(std::memory_order_release);
-  return clash;
+std::string EntryOverlaps::name_of(std::size_t buffer) const {
+  return fmt::format("'{}' of entry {}", names_[buffer % names_.size()], buffer / names_.size());
 }
 
-std::optional<std::size_t> EntryOverlaps::find_in(Workspace workspace,
-                                                  std::span<const void* const> buffers) const {
+void EntryOverlaps::check_pairs(std::span<const void* const> buffers, std::span<Reach> reaches) const {
+  const auto check_pair = [&](std::size_t output, std::size_t other) {
+    if (output / names_.size() == other / names_.size() ||
+        !may_overlap(buffers[output], footprints_[output], buffers[other], footprints_[other]))
+      return;
+    spec::refuse("output {} may overlap tensor {}, so the result would depend on their order",
+                 name_of(output), name_of(other));
+  };
+  // A function that holds only a reference never allocates.
+  for_each_close_pair(footprints_, buffers, reaches, std::cref(check_pair));
+}
+
+void EntryOverlaps::check_workspace(std::span<const void* const> buffers, Workspace workspace) const {
   const auto begin = reinterpret_cast<std::uintptr_t>(workspace.data);
-  for (std::size_t buffer = 0; workspace.bytes > 0 && buffer < buffers.size(); ++buffer) {
+  for (std::size_t buffer = 0; buffer < buffers.size(); ++buffer) {
     const Footprint& footprint = footprints_[buffer];
     const std::uintptr_t lowest = lowest_byte(buffers[buffer], footprint);
     if (!footprint.empty() && lowest < begin + workspace.bytes &&
         begin < lowest + (footprint.end - footprint.begin))
-      return buffer;
+      spec::refuse("the workspace may overlap tensor {}", name_of(buffer));
   }
-  return std::nullopt;
+}
+
+void EntryOverlaps::check(std::span<const void* const> buffers, Workspace workspace) const {
+  if (workspace.bytes > 0) check_workspace(buffers, workspace);
+  if (is_taken_.test_and_set(std::memory_order_acquire)) {
+    std::vector<Reach> own = new_reaches();
+    return check_pairs(buffers, own);
+  }
+  const auto clear = [](std::atomic_flag* flag) { flag->clear(std::memory_order_release); };
+  const std::unique_ptr<std::atomic_flag, decltype(clear)> taken(&is_taken_);
+  check_pairs(buffers, reaches_);
 }
 
 }  // namespace hipkiln::runtime

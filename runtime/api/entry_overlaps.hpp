@@ -1,51 +1,36 @@
-// Finds memory that one entry of a list writes and another touches.
+// Refuses memory that one entry of a list writes and another touches. Each entry's own plan checks the rest.
 #pragma once
 
 #include <hipkiln/plan.hpp>
 
 #include <atomic>
-#include <cstdint>
-#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
-#include "runtime/device/footprint.hpp"
+#include "runtime/api/overlap_sweep.hpp"
 
 namespace hipkiln::runtime {
 
 class EntryOverlaps {
  public:
-  // Places among the list's buffers.
-  struct Clash {
-    std::size_t output = 0;
-    std::size_t other = 0;
-  };
+  // The entries name the same tensors.
+  explicit EntryOverlaps(std::span<const Plan> entries);
 
-  // The addresses between which a tensor lies.
-  struct Reach {
-    std::uintptr_t begin = 0;
-    std::uintptr_t end = 0;
-    std::size_t buffer = 0;
-  };
-
-  // There is a footprint for each of the list's buffers.
-  EntryOverlaps(std::vector<device::Footprint> footprints, std::size_t tensors_an_entry);
-
+  // One for each of the list's buffers.
   [[nodiscard]] std::span<const device::Footprint> footprints() const { return footprints_; }
 
-  // It takes linear time if the buffers lie in the same order as last time, and else that of a sort. Only
-  // views that interleave with no common row length are compared in pairs.
-  [[nodiscard]] std::optional<Clash> find(std::span<const void* const> buffers) const;
-
-  // A buffer that reaches into the workspace.
-  [[nodiscard]] std::optional<std::size_t> find_in(Workspace workspace,
-                                                   std::span<const void* const> buffers) const;
+  // Throws SpecError. It allocates nothing otherwise, unless another thread is in it.
+  void check(std::span<const void* const> buffers, Workspace workspace) const;
 
  private:
-  [[nodiscard]] std::vector<Reach> unplaced_reaches() const;
+  [[nodiscard]] std::vector<Reach> new_reaches() const;
+  [[nodiscard]] std::string name_of(std::size_t buffer) const;
+  void check_pairs(std::span<const void* const> buffers, std::span<Reach> reaches) const;
+  void check_workspace(std::span<const void* const> buffers, Workspace workspace) const;
 
+  std::vector<std::string> names_;  // Of an entry's tensors.
   std::vector<device::Footprint> footprints_;
-  std::size_t tensors_an_entry_;
   // Room to sort in, for the one thread that has set the flag.
   mutable std::vector<Reach> reaches_;
   mutable std::atomic_flag is_taken_;

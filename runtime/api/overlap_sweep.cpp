@@ -11,13 +11,6 @@ namespace {
 using device::Footprint;
 using Footprints = std::span<const Footprint>;
 
-// The addresses between which a tensor lies.
-struct Reach {
-  std::uintptr_t begin;
-  std::uintptr_t end;
-  std::size_t tensor;
-};
-
 // What one step of its largest stride covers.
 std::uintptr_t row_bytes(const Footprint& footprint) {
   return footprint.end - footprint.begin - footprint.axes.front().stride * footprint.axes.front().last;
@@ -65,12 +58,21 @@ void for_each_close_pair(Footprints footprints, std::span<const void* const> buf
   std::array<Reach, most_swept> room;
   std::size_t count = 0;
   for (std::size_t tensor = 0; tensor < buffers.size(); ++tensor) {
-    const Footprint& footprint = footprints[tensor];
-    const auto start = reinterpret_cast<std::uintptr_t>(buffers[tensor]);
-    if (!footprint.empty()) room.at(count++) = {start + footprint.begin, start + footprint.end, tensor};
+    if (!footprints[tensor].empty()) room.at(count++).tensor = tensor;
   }
-  std::span<Reach> rest = std::span(room).first(count);
-  std::ranges::sort(rest, {}, &Reach::begin);
+  for_each_close_pair(footprints, buffers, std::span(room).first(count), visit);
+}
+
+void for_each_close_pair(Footprints footprints, std::span<const void* const> buffers,
+                         std::span<Reach> reaches,
+                         const std::function<void(std::size_t, std::size_t)>& visit) {
+  for (auto& [begin, end, tensor] : reaches) {
+    const auto start = reinterpret_cast<std::uintptr_t>(buffers[tensor]);
+    begin = start + footprints[tensor].begin;
+    end = start + footprints[tensor].end;
+  }
+  if (!std::ranges::is_sorted(reaches, {}, &Reach::begin)) std::ranges::sort(reaches, {}, &Reach::begin);
+  std::span<Reach> rest = reaches;
   while (!rest.empty()) {
     // A group ends at a gap that no tensor reaches over.
     std::size_t size = 1;

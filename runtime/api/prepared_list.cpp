@@ -75,17 +75,10 @@ std::vector<Plan> plans_for(Engine& engine, std::span<const Spec> entries) {
   return plans;
 }
 
-std::vector<device::Footprint> footprints_of(const std::vector<Plan>& plans) {
-  std::vector<device::Footprint> footprints;
-  for (const Plan& plan : plans)
-    std::ranges::copy(Access::prepared(plan).buffer_rules().footprints(), std::back_inserter(footprints));
-  return footprints;
-}
-
 }  // namespace
 
 PreparedList::PreparedList(Engine& engine, std::span<const Spec> entries)
-    : plans_(plans_for(engine, entries)), overlaps_(footprints_of(plans_), tensors_an_entry()) {
+    : plans_(plans_for(engine, entries)), overlaps_(plans_) {
   if (plans_.empty()) return;
   const std::optional<plan::Target>& target = engine.device()->target();
   std::vector<plan::PlacedEntry> placed;
@@ -131,16 +124,7 @@ void PreparedList::check(std::span<const void* const> buffers, Workspace workspa
            buffers.size());
   for (std::size_t entry = 0; entry < size(); ++entry)
     naming_entry(entry, [&] { prepared(entry).buffer_rules().check(buffers_of(entry, buffers), workspace); });
-
-  const auto name_of = [&](std::size_t buffer) {
-    return fmt::format("'{}' of entry {}", plans_.front().tensors()[buffer % count].name, buffer / count);
-  };
-  if (const auto clash = overlaps_.find(buffers)) {
-    refuse("output {} may overlap tensor {}, so the result would depend on their order",
-           name_of(clash->output), name_of(clash->other));
-  }
-  if (const auto buffer = overlaps_.find_in({workspace.data, workspace_bytes()}, buffers))
-    refuse("the workspace may overlap tensor {}", name_of(*buffer));
+  overlaps_.check(buffers, {workspace.data, workspace_bytes()});
 }
 
 // All entries have the same scalars in the same places, but may use them as different types.
