@@ -27,17 +27,30 @@ Dims broadcast(const Dims& a, const Dims& b) {
 const std::vector<Form>& all_forms() {
   static const auto& forms = *new std::vector<Form>([] {
     std::vector<Form> all;
-    for (const auto family : {reduction_forms, view_forms, cast_forms}) std::ranges::move(family(), std::back_inserter(all));
+    for (const auto family : {reduction_forms, view_forms, cast_forms})
+      std::ranges::move(family(), std::back_inserter(all));
     return all;
   }());
   return forms;
 }
 
+// The terms whose values a name is first and last given.
+struct Target {
+  int first = 0;
+  int last = 0;
+};
+
 class Translator {
  public:
   Translator(std::string_view text, const Scalars& scalars, Tensors& tensors, graph::Builder& builder)
-      : text_(text), scalars_(scalars), tensors_(tensors), syntax_(parse(text)), terms_(syntax_), make_(builder, builder.real()) {
-    for (const Assignment& assignment : syntax_.assignments) targets_.try_emplace(assignment.name, assignment.value);
+      : text_(text),
+        scalars_(scalars),
+        tensors_(tensors),
+        syntax_(parse(text)),
+        terms_(syntax_),
+        make_(builder, builder.real()) {
+    for (const auto& [name, value] : syntax_.assignments)
+      targets_.try_emplace(name, Target{value}).first->second.last = value;
   }
 
   void run() {
@@ -48,7 +61,7 @@ class Translator {
         const Term& term = terms_[terms_.count()];
         at(term.text, [&] { terms_.add(evaluate(term)); });
       }
-      at(assignment.name, [&] { assign(assignment.name, terms_.value(assignment.value, "an assignment")); });
+      at(assignment.name, [&] { assign(assignment); });
     }
     check_tensors_are_used();
   }
@@ -75,25 +88,29 @@ class Translator {
       const std::string name(term.text);
       const auto target = targets_.find(term.text);
       const bool is_updated = target != targets_.end();
-      if (!tensors_.has(name) || (is_updated && (target->second < number || !tensors_.given_shape(name)))) continue;
+      if (!tensors_.has(name) ||
+          (is_updated && (target->second.first < number || !tensors_.given_shape(name))))
+        continue;
       if (scalars_.contains(name)) refuse("'{}' is in both 'tensors' and 'scalars'", excerpt(name));
       const Value value = old_values_[term.text] = tensors_.read(name, is_updated);
       if (!default_float_ && is_floating(value.type)) default_float_ = value.type;
     }
   }
 
-  void assign(std::string_view target, Shaped shaped) {
+  void assign(const Assignment& assignment) {
+    const std::string_view target = assignment.name;
+    Shaped shaped = terms_.value(assignment.value, "an assignment");
     const std::string name(target);
     if (scalars_.contains(name)) refuse("'{}' is in 'scalars', so it can't be assigned", excerpt(name));
-    if (assigned_.contains(target)) refuse("'{}' is assigned twice", excerpt(name));
-    if (tensors_.has(name)) {
+    if (tensors_.has(name) && assignment.value == targets_.at(target).last) {
       const Dims* given = tensors_.given_shape(name);
       if (given && graph::broadcast_shape(shaped.shape, *given) == *given) shaped.shape = *given;
       const Typed& typed = shaped.typed;
-      const DType dtype = tensors_.declare_output(name, shaped.shape, typed.own_dtype(default_float_.value_or(DType::f32)), typed.greatest_index());
+      const DType dtype = tensors_.declare_output(
+          name, shaped.shape, typed.own_dtype(default_float_.value_or(DType::f32)), typed.greatest_index());
       tensors_.write(name, graph::broadcast(typed.to_store_as(dtype), shaped.shape));
     }
-    assigned_.emplace(target, std::move(shaped));
+    assigned_.insert_or_assign(target, std::move(shaped));
   }
 
   std::optional<Shaped> evaluate(const Term& term) {
@@ -120,10 +137,12 @@ class Translator {
 
   [[nodiscard]] std::optional<Shaped> look_up(std::string_view text) const {
     if (const auto found = assigned_.find(text); found != assigned_.end()) return found->second;
-    if (const auto found = old_values_.find(text); found != old_values_.end()) return Shaped{make_.element(found->second), found->second.shape()};
+    if (const auto found = old_values_.find(text); found != old_values_.end())
+      return Shaped{make_.element(found->second), found->second.shape()};
     const std::string name(text);
     if (targets_.contains(text)) {
-      refuse("'{}' is read before it is assigned{}", excerpt(name), tensors_.has(name) ? "; to update it, give it a 'dtype' and a 'shape'" : "");
+      refuse("'{}' is read before it is assigned{}", excerpt(name),
+             tensors_.has(name) ? "; to update it, give it a 'dtype' and a 'shape'" : "");
     }
     if (scalars_.contains(name)) return Shaped{make_.scalar(name)};
     if (name == "inf") return Shaped{make_.number(std::numeric_limits<double>::infinity())};
@@ -131,10 +150,14 @@ class Translator {
     if (name == "True" || name == "False") return Shaped{make_.truth(name == "True")};
     if (name == "None") return std::nullopt;
     std::vector<std::string_view> known = tensors_.names();
-    std::erase_if(known, [&](std::string_view tensor) { return targets_.contains(tensor) || !tensors_.has(std::string(tensor)); });
+    std::erase_if(known, [&](std::string_view tensor) {
+      return targets_.contains(tensor) || !tensors_.has(std::string(tensor));
+    });
     for (const auto& entry : scalars_) known.emplace_back(entry.first);
-    for (const Assignment& assignment : std::span(syntax_.assignments).first(assigned_.size())) known.push_back(assignment.name);
-    if (spec::same_name(name, "True") || spec::same_name(name, "False") || spec::same_name(name, "None")) known = {"True", "False", "None"};
+    for (const auto& entry : assigned_) known.push_back(entry.first);
+    std::ranges::sort(known);
+    if (spec::same_name(name, "True") || spec::same_name(name, "False") || spec::same_name(name, "None"))
+      known = {"True", "False", "None"};
     throw SpecError(spec::unknown_name("tensor or scalar", name, known));
   }
 
@@ -147,9 +170,12 @@ class Translator {
       for (const Form& form : all_forms()) known.push_back(form.name);
       throw SpecError(spec::unknown_name("function", term.text, known));
     }
-    if (!term.keywords.empty()) throw ErrorAt(term.keywords[0].name, fmt::format("'{}' takes no '{}'", function->name, excerpt(term.keywords[0].name)));
+    if (!term.keywords.empty())
+      throw ErrorAt(term.keywords[0].name,
+                    fmt::format("'{}' takes no '{}'", function->name, excerpt(term.keywords[0].name)));
     if (const std::size_t arity = function->arity; term.operands.size() != arity)
-      refuse("'{}' takes {} value{}, not {}", function->name, arity, arity == 1 ? "" : "s", term.operands.size());
+      refuse("'{}' takes {} value{}, not {}", function->name, arity, arity == 1 ? "" : "s",
+             term.operands.size());
     return applied(*function, term);
   }
 
@@ -183,7 +209,8 @@ class Translator {
       std::ranges::sort(used);
       refuse("'program' never names it: {}", spec::unknown_name("tensor", name, used));
     }
-    if (std::ranges::none_of(assigned_, [&](const auto& entry) { return tensors_.has(std::string(entry.first)); })) {
+    if (std::ranges::none_of(assigned_,
+                             [&](const auto& entry) { return tensors_.has(std::string(entry.first)); })) {
       refuse(R"('program' has no output: list an assigned name in 'tensors', as in "{}": {{}})",
              excerpt(syntax_.assignments.back().name));
     }
@@ -196,7 +223,7 @@ class Translator {
   Terms terms_;
   Values make_;
   std::optional<DType> default_float_;
-  std::unordered_map<std::string_view, int> targets_;  // With the last term of the first assignment to each.
+  std::unordered_map<std::string_view, Target> targets_;
   std::unordered_map<std::string_view, Value> old_values_;
   std::unordered_map<std::string_view, Shaped> assigned_;
 };

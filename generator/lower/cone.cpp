@@ -74,7 +74,6 @@ Cone Cone::of(const graph::Graph& graph, graph::NodeId id, const std::vector<con
     } else {
       cone.add(*operands[place]);
     }
-    if (is_concat && place > 0) unite(cone.accesses_, {mixed(own, place)});
   }
   if (is_reshape) unite(cone.axes_, {own});
   if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {

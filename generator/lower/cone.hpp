@@ -19,8 +19,8 @@ class Cone {
     std::size_t arguments = 0;
     std::size_t axes = 0;
 
-    [[nodiscard]] Size with_fewer_operands(std::size_t divisor) const {
-      return {nodes, accesses / divisor, reductions / divisor, arguments / divisor, axes};
+    [[nodiscard]] Size divided_by(std::size_t divisor) const {
+      return {nodes / divisor, accesses / divisor, reductions / divisor, arguments / divisor, axes};
     }
   };
 

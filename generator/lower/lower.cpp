@@ -23,14 +23,14 @@ std::vector<ir::Program> programs_for(const graph::Graph& graph, Grouping groupi
 }  // namespace
 
 Lowered lower(const graph::Graph& graph, int crowding) {
-  const Storage storage = choose_storage(graph, most_for_a_value.with_fewer_operands(crowding));
+  const Storage storage = choose_storage(graph, most_for_a_value.divided_by(crowding));
 
   // An update that would overwrite elements before they are read is staged in the workspace.
   Lowered lowered;
   std::vector<bool> is_staged(graph.tensors.size());
   for (bool is_safe = false; !is_safe;) {
-    lowered.programs = programs_for(
-        graph, group(graph, storage, is_staged, most_for_a_program.with_fewer_operands(crowding)));
+    lowered.programs =
+        programs_for(graph, group(graph, storage, is_staged, most_for_a_program.divided_by(crowding)));
     const std::vector<spec::TensorId> unsafe = unsafe_updates(graph, lowered.programs);
     for (const spec::TensorId tensor : unsafe) is_staged[tensor] = true;
     is_safe = unsafe.empty();

@@ -15,7 +15,8 @@ struct Lowered {
   ir::TensorPairs in_place;           // The (output, input) pairs that a caller may give as one view, sorted.
 };
 
-// A program gets fewer operands by the factor `crowding`, for where each has many strides to pass at launch.
+// A program gets smaller by the factor `crowding`, for where its operands have many strides to pass at
+// launch.
 inline constexpr int most_crowding = 8;
 Lowered lower(const graph::Graph& graph, int crowding = 1);
 

@@ -157,7 +157,6 @@ TEST_CASE("an error points at line and column") {
            {"y = sum(x, [1])", "axes go in axes=[...]"},
            {"y = sum(x, axes=[2])", "'axes' [2] is out of range for shape [2, 3]"},
            {"y = sum(x, correction=1)", "takes no 'correction'"},
-           {"y = x; y = x", "column 8: 'y' is assigned twice"},
            {"y = a; a = x", "column 5: 'a' is read before it is assigned"},
            {"k = x; y = k", "'k' is in 'scalars'"},
            {"z = x", "never names it"},
@@ -173,6 +172,10 @@ TEST_CASE("an error points at line and column") {
         "'program', line 2, column 7: shapes [2, 3] and [2] do not broadcast\n"
         "    y = a * w\n"
         "          ^");
+}
+
+TEST_CASE("a name that is assigned again is stored with its last value") {
+  CHECK(result_of("y = x; t = y; y += t; y = sum(y, axes=[1]) - t[:, :1]") == Numbers{11, 26});
 }
 
 TEST_CASE("a value fills an output that it broadcasts to") {

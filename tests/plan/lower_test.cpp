@@ -75,6 +75,13 @@ TEST_CASE("a value is stored where that moves fewer bytes than computing it agai
         1);
 }
 
+TEST_CASE("a filter that is written as slices of a pad is one program") {
+  std::string text = "p = pad(x, [[2, 2], [2, 2]]); y = 0";
+  for (int tap = 0; tap < 25; ++tap)
+    text += fmt::format(" + p[{0}:{0} + 4096, {1}:{1} + 4096]", tap / 5, tap % 5);
+  CHECK(programs_for(text, large) == 1);
+}
+
 TEST_CASE("what windows would repeat is stored if it is dear") {
   const std::string pool = "; y = max(windows(h, [3, 3]), axes=[2, 3])";
   CHECK(programs_for("h = relu(x)" + pool, large) == 1);
