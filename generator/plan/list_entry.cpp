@@ -39,7 +39,7 @@ Nest ListEntry::typical_nest() const {
 }
 
 std::optional<ListEntry> as_list_entry(const Stage& stage) {
-  if (stage.program.specialize != Specialize{2} || stage.reduced != 0) return std::nullopt;
+  if (stage.program.specialize != Specialize::list || stage.reduced != 0) return std::nullopt;
   Body body = make_body(stage);
   Nest nest = make_nest(body);
   return ListEntry{.body = std::move(body), .nest = std::move(nest)};

@@ -32,7 +32,8 @@ std::optional<Proposal> ask(const Strategy& strategy, const Subject& subject, Pl
 Offer first_offer(const Backend& backend, const Stage& stage, const Stage* next, Planning& planning) {
   std::vector<Declined> declined;
   std::vector<Subject> subjects = backend.subjects_of(stage, next, planning);
-  if (std::optional<ListEntry> entry = as_list_entry(stage)) subjects.emplace(subjects.begin(), std::move(*entry));
+  if (std::optional<ListEntry> entry = as_list_entry(stage))
+    subjects.emplace(subjects.begin(), std::move(*entry));
   for (const Subject& subject : subjects) {
     for (const Strategy& strategy : backend.strategies) {
       std::optional<Proposal> proposal = ask(strategy, subject, planning);

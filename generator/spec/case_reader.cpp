@@ -113,7 +113,7 @@ class Reader {
   static Specialize read_specialize(const std::string& word) {
     if (same_name(word, "layout")) return Specialize::layout;
     if (same_name(word, "exact")) return Specialize::exact;
-    if (same_name(word, "list")) return Specialize{2};
+    if (same_name(word, "list")) return Specialize::list;
     throw SpecError(unknown_name("specialize", word, {"layout", "exact", "list"}));
   }
 

@@ -49,7 +49,7 @@ struct AsJson {
     object["op"] = spec.op;
     for (const auto& [key, value] : spec.attributes) object[key] = std::visit(*this, value);
     if (spec.specialize == Specialize::exact) object["specialize"] = "exact";
-    if (spec.specialize == Specialize{2}) object["specialize"] = "list";
+    if (spec.specialize == Specialize::list) object["specialize"] = "list";
     Json& tensors = object["tensors"] = Json::object();
     for (const auto& [name, tensor] : spec.tensors) tensors[name] = tensor ? (*this)(*tensor) : Json();
     return object;

@@ -50,7 +50,7 @@ std::vector<Plan> plans_for(Engine& engine, std::span<const Spec> entries) {
   std::vector<std::size_t> first_alike;
   std::vector<Spec> distinct;
   for (Spec spec : entries) {
-    spec.specialize = Specialize{2};
+    spec.specialize = Specialize::list;
     spec.name.clear();
     const auto [first, is_new] = first_with.try_emplace(to_json(spec), first_alike.size());
     first_alike.push_back(first->second);

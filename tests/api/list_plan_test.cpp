@@ -1,10 +1,7 @@
 // Lists: their results against each entry's own plan, their launches, and what they refuse.
 #include <hipkiln/hipkiln.hpp>
-#include <hipkiln/list_plan.hpp>
 
 #include <algorithm>
-#include <cstring>
-#include <numeric>
 #include <thread>
 
 #include "device/support.hpp"

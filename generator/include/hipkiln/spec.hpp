@@ -35,8 +35,9 @@ struct TensorSpec {
   bool operator==(const TensorSpec&) const = default;
 };
 
-/// Whether sizes and strides are launch arguments (`layout`) or compiled in (`exact`).
-enum class Specialize : std::uint8_t { layout, exact };
+/// Whether sizes and strides are launch arguments (`layout`) or compiled in (`exact`). `list` gives
+/// the kernels that the spec has as an entry of a ListPlan.
+enum class Specialize : std::uint8_t { layout, exact, list };
 
 /// The named launch arguments of a fused program.
 using Scalars = std::map<std::string, Scalar>;
