@@ -16,6 +16,8 @@ struct Places {
   // it.
   std::vector<spec::Tensor> tensors;
   std::vector<spec::TensorId> of_node;  // For each stored node, and -1 for the others.
+  // The reductions that a program turned out to repeat, since its index into them is a quotient of many axes.
+  std::vector<graph::NodeId> repeated = {};
 };
 
 // One store.

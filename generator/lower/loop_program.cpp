@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "generator/graph/shapes.hpp"
+#include "generator/ir/queries.hpp"
 #include "generator/lower/accesses.hpp"
 #include "generator/lower/families.hpp"
 #include "generator/spec/layout.hpp"
@@ -208,6 +209,7 @@ class Writer {
     } else if (const auto* reshape = std::get_if<graph::Reshape>(&node.op)) {
       add(reshape->operand, coordinates_.reshaped(instance.index, node.shape, shape_of(reshape->operand)));
     } else if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
+      note_repeats(id, *reduce, instance);
       if (graph::points_in(shape_of(reduce->operand), reduce->over) > 0)
         add(reduce->operand, swept(*reduce, instance));
     } else if (const auto* concat = std::get_if<graph::Concat>(&node.op)) {
@@ -218,6 +220,13 @@ class Writer {
     } else {
       for_each_operand(node, [&](NodeId operand) { add(operand, instance.index); });
     }
+  }
+
+  void note_repeats(NodeId id, const graph::Reduce& reduce, const Instance& instance) {
+    const auto computed = static_cast<double>(points_in(program_, coordinates_.axes_of(instance.index)));
+    const auto needed = static_cast<double>(spec::element_count(shape_of(id)));
+    const double row_bytes = static_cast<double>(graph::points_in(shape_of(reduce.operand), reduce.over)) * size_of(graph_.nodes[reduce.operand].type);
+    if (computed > 2 * needed && (computed - needed) * row_bytes > launch_bytes) places_.repeated.push_back(id);
   }
 
   // The index into a reduction's operand.

@@ -11,7 +11,7 @@
 namespace hipkiln::lower {
 namespace {
 
-std::vector<ir::Program> programs_for(const graph::Graph& graph, Grouping grouping) {
+std::vector<ir::Program> programs_for(const graph::Graph& graph, Grouping& grouping) {
   std::vector<ir::Program> programs;
   programs.reserve(grouping.groups.size() + grouping.copies.size());
   for (const std::vector<Root>& roots : grouping.groups)
@@ -20,20 +20,29 @@ std::vector<ir::Program> programs_for(const graph::Graph& graph, Grouping groupi
   return programs;
 }
 
+// Returns whether any was new.
+bool mark(std::vector<bool>& marks, const std::vector<int>& places) {
+  bool has_changed = false;
+  for (const int place : places) {
+    has_changed |= !marks[place];
+    marks[place] = true;
+  }
+  return has_changed;
+}
+
 }  // namespace
 
 Lowered lower(const graph::Graph& graph, int crowding) {
-  const Storage storage = choose_storage(graph, most_for_a_value.divided_by(crowding));
-
-  // An update that would overwrite elements before they are read is staged in the workspace.
+  // Two things show only in the programs: reductions that they repeat, which are then stored, and updates that would
+  // overwrite elements before they are read, which are then staged in the workspace.
   Lowered lowered;
+  std::vector<bool> must_store(graph.nodes.size());
   std::vector<bool> is_staged(graph.tensors.size());
-  for (bool is_safe = false; !is_safe;) {
-    lowered.programs =
-        programs_for(graph, group(graph, storage, is_staged, most_for_a_program.divided_by(crowding)));
-    const std::vector<spec::TensorId> unsafe = unsafe_updates(graph, lowered.programs);
-    for (const spec::TensorId tensor : unsafe) is_staged[tensor] = true;
-    is_safe = unsafe.empty();
+  for (bool is_settled = false; !is_settled;) {
+    const Storage storage = choose_storage(graph, most_for_a_value.divided_by(crowding), must_store);
+    Grouping grouping = group(graph, storage, is_staged, most_for_a_program.divided_by(crowding));
+    lowered.programs = programs_for(graph, grouping);
+    is_settled = !mark(must_store, grouping.places.repeated) && !mark(is_staged, unsafe_updates(graph, lowered.programs));
   }
   lowered.in_place = allow_in_place(graph, lowered.programs);
   lowered.workspace_bytes = place_temporaries(graph, lowered.programs);

@@ -14,7 +14,6 @@ using graph::NodeId;
 
 constexpr double operations_a_byte = 8;  // About what current GPUs can do at their memory's full speed.
 constexpr double transcendental_operations = 20;
-constexpr double launch_bytes = 4 << 20;  // What could move while a further kernel starts.
 
 // Where a concat is computed in its user, every element pays for every part.
 constexpr std::size_t most_chosen_parts = 4;
@@ -46,7 +45,7 @@ class Chooser {
       is_root_[output.value] = is_root_[output.when.value_or(output.value)] = true;
   }
 
-  Storage run() && {
+  Storage run(const std::vector<bool>& must_store) && {
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
       const graph::Node& node = graph_.nodes[id];
       if (const auto* gather = std::get_if<graph::Gather>(&node.op); gather && !is_input(gather->source))
@@ -56,7 +55,7 @@ class Chooser {
       if (!has_many_parts) fit_cone(id);
       weigh(id);
       if (is_root_[id]) storage_.cones[id] = cones_[id];
-      if (has_many_parts || is_worth_storing(id) || is_needed_much_later(id)) store(id);
+      if (must_store[id] || has_many_parts || is_worth_storing(id) || is_needed_much_later(id)) store(id);
       pass_cost_on(id);
       for_each_operand(node, [&](NodeId operand) {
         if (concat) storage_.cones.try_emplace(operand, cones_[operand]);
@@ -167,8 +166,8 @@ class Chooser {
 
 }  // namespace
 
-Storage choose_storage(const graph::Graph& graph, const Cone::Size& limit) {
-  return Chooser(graph, limit).run();
+Storage choose_storage(const graph::Graph& graph, const Cone::Size& limit, const std::vector<bool>& must_store) {
+  return Chooser(graph, limit).run(must_store);
 }
 
 }  // namespace hipkiln::lower

@@ -89,6 +89,10 @@ TEST_CASE("what windows would repeat is stored if it is dear") {
   CHECK(programs_for("h = sum(x, axes=[2], keepdims=False)" + pool, {1024, 1024, 16}) == 2);
 }
 
+TEST_CASE("a reduction is not done again for each element that a division leads to it") {
+  CHECK(programs_for("g = reshape(x, [1500, 7]); y = -reshape(g - max(g, axes=[0]), [21, 500])", {10500}) == 2);
+}
+
 TEST_CASE("a graph of any size becomes programs of bounded size, with little workspace") {
   for (const std::string_view step : {"{0} * 0.5 + x", "{0} - mean({0}, axes=[0]) * mean({0}, axes=[1])",
                                       "roll({0}, 1, axis=0) + permute({0}, [1, 0])"}) {
