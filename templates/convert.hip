@@ -117,6 +117,12 @@ HK_FN To convert(From value) {
     } else {
       return round_to_bf16(single);
     }
+#ifdef __CUDACC_RTC__
+  } else if constexpr (is_same<From, f32> && is_same<To, u8>) {
+    u32 byte;
+    asm("cvt.rzi.sat.u8.f32 %0, %1;" : "=r"(byte) : "f"(value));
+    return u8(byte);
+#endif
   } else if constexpr (is_real<From> && !is_real<To>) {
     if (value >= From(highest<To>())) return highest<To>();
     if (value <= From(lowest<To>())) return lowest<To>();

@@ -17,7 +17,7 @@ namespace hipkiln::plan {
 struct Bound {
   int operand = 0;
   bool is_negative = false;
-  bool operator==(const Bound&) const = default;
+  auto operator<=>(const Bound&) const = default;
 };
 
 // Elements at an affine function of the loop indices; or, for a position, that function's value itself.

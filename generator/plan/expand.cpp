@@ -1,7 +1,10 @@
 #include "generator/plan/expand.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 
+#include "generator/ir/builder.hpp"
 #include "generator/ir/queries.hpp"
 
 namespace hipkiln::plan {
@@ -12,8 +15,9 @@ using ir::NodeId;
 
 class Expansion {
  public:
-  explicit Expansion(const Stage& stage)
-      : from_(stage),
+  Expansion(const Stage& stage, Subtotals subtotals)
+      : subtotals_(subtotals),
+        from_(stage),
         to_(stage),
         terms_(points_in(stage.program, stage.reduced)),
         copies_(stage.program.nodes.size()) {
@@ -95,6 +99,32 @@ class Expansion {
     return result;
   }
 
+  // Whether a term's value follows from where it lies alone, and not from its place in a window, as with weights.
+  [[nodiscard]] bool slides(NodeId term) const {
+    const auto is_window = [&](const ir::Affine& index) {
+      const ir::AxisSet axes = ir::axes_of({&index, 1});
+      return (axes & from_.reduced) == 0 || (axes & from_.kept) != 0;
+    };
+    const ir::Store of_term{.value = term};
+    const std::vector<bool> needed = needed_by(from_.program, {&of_term, 1});
+    for (std::size_t id = 0; id < needed.size(); ++id) {
+      const auto* load = std::get_if<ir::Load>(&from_.program.nodes[id].op);
+      if (needed[id] && load && !std::ranges::all_of(load->index, is_window)) return false;
+    }
+    return true;
+  }
+
+  std::vector<NodeId> subtotals_of(Function function, DType type, const std::vector<NodeId>& values) {
+    const std::int64_t columns = terms_ / from_.program.extents[std::countr_zero(from_.reduced)];
+    std::map<std::int64_t, std::vector<NodeId>> groups;
+    for (std::int64_t term = 0; term < terms_; ++term)
+      groups[subtotals_ == Subtotals::columns ? term % columns : term / columns].push_back(values[term]);
+    std::vector<NodeId> subtotals;
+    subtotals.reserve(groups.size());
+    for (const auto& [place, group] : groups) subtotals.push_back(fold(function, type, group));
+    return subtotals;
+  }
+
   // The first of the values that is NaN or equals their extreme.
   NodeId winner(Function extreme, DType type, const std::vector<NodeId>& values) {
     const NodeId best = fold(extreme, type, values);
@@ -128,11 +158,13 @@ class Expansion {
       }
       return fold(Function::add, type, values);
     }
+    if (subtotals_ != Subtotals::none && slides(reduce.operand)) values = subtotals_of(info.fold, type, values);
     // A sum of negative zeros is +0.
     if (info.fold == Function::add) values.insert(values.begin(), constant(type, 0));
     return fold(info.fold, type, values);
   }
 
+  Subtotals subtotals_;
   const Stage& from_;
   Stage to_;
   std::int64_t terms_;
@@ -151,6 +183,6 @@ bool can_expand(const Stage& stage) {
   return stage.kept != 0;
 }
 
-Stage expand(const Stage& stage) { return Expansion(stage).run(); }
+Stage expand(const Stage& stage, Subtotals subtotals) { return Expansion(stage, subtotals).run(); }
 
 }  // namespace hipkiln::plan

@@ -8,6 +8,9 @@ namespace hipkiln::plan {
 // Not where it has moments, whose accuracy rests on their accumulator.
 bool can_expand(const Stage& stage);
 
-Stage expand(const Stage& stage);
+// Sliding windows share the totals of their columns, along the first reduced axis, or those of their rows.
+enum class Subtotals : std::uint8_t { none, columns, rows };
+
+Stage expand(const Stage& stage, Subtotals subtotals = Subtotals::none);
 
 }  // namespace hipkiln::plan

@@ -21,14 +21,6 @@ std::vector<int> by_weight(const std::vector<Operand>& operands) {
   return order;
 }
 
-std::int64_t span_of(const Nest& nest, std::size_t k) {
-  std::int64_t span = nest.operands[k].reach;
-  for (const Axes* axes : {&nest.kept, &nest.reduced}) {
-    for (const Axis& axis : *axes) span += (axis.extent - 1) * std::abs(axis.strides[k]);
-  }
-  return span;
-}
-
 // For i below n, n * p + i has the sign of p. So a sign that is constant along `inner` may be made to count it.
 bool merge(Nest& nest, Axis& inner, const Axis& outer) {
   std::vector<std::size_t> refined;
@@ -36,7 +28,7 @@ bool merge(Nest& nest, Axis& inner, const Axis& outer) {
     const std::int64_t next = outer.strides[k];
     if (next % inner.extent == 0 && next / inner.extent == inner.strides[k]) continue;
     if (!nest.operands[k].is_sign || inner.strides[k] != 0 || std::abs(next) != 1 ||
-        span_of(nest, k) + 1 >= std::numeric_limits<std::int32_t>::max() / inner.extent)
+        nest.span_of(k) + 1 >= std::numeric_limits<std::int32_t>::max() / inner.extent)
       return false;
     refined.push_back(k);
   }
@@ -117,9 +109,17 @@ std::int64_t Nest::bytes_moved() const {
   return bytes;
 }
 
+std::int64_t Nest::span_of(std::size_t operand) const {
+  std::int64_t span = operands[operand].reach;
+  for (const Axes* axes : {&kept, &reduced}) {
+    for (const Axis& axis : *axes) span += (axis.extent - 1) * std::abs(axis.strides[operand]);
+  }
+  return span;
+}
+
 bool Nest::needs_wide_indices() const {
   for (std::size_t k = 0; k < operands.size(); ++k) {
-    if (span_of(*this, k) >= std::numeric_limits<std::int32_t>::max()) return true;
+    if (span_of(k) >= std::numeric_limits<std::int32_t>::max()) return true;
   }
   return points_in(kept) > most_narrow_points / points_in(reduced);
 }

@@ -28,6 +28,7 @@ struct Nest {
   [[nodiscard]] bool is_large(int operand) const;
   [[nodiscard]] int large_input_bytes() const;  // Of one element of each.
   [[nodiscard]] std::int64_t bytes_moved() const;
+  [[nodiscard]] std::int64_t span_of(std::size_t operand) const;  // From its least offset to its greatest.
   [[nodiscard]] bool needs_wide_indices() const;
   // Whether walking the reduced axes in order gives `operand` ever greater offsets.
   [[nodiscard]] bool ascends(int operand) const;

@@ -20,6 +20,7 @@ using namespace key;
 constexpr Trial launch_trials[] = {{{&unroll, 1}}, {{&unroll, 2}},  {{&unroll, 4}},
                                    {{&unroll, 8}}, {{&block, 128}}, {{&block, 512}}};
 constexpr Trial tally_trials[] = {{{&tally, 0}}, {{&registers, 64}}};
+constexpr Trial stencil_trials[] = {{{&stencil, 0}}, {{&vector, 2}}, {{&vector, 4}}, {{&vector, 8}}};
 constexpr Trial interleave_trials[] = {{{&interleave, 0}}};
 constexpr Trial transpose_trials[] = {{{&across_first, 1}},
                                       {{&tile_across, 32}, {&tile_along, 32}},
@@ -44,6 +45,10 @@ constexpr Strategy strategies[] = {
      .propose = propose_interleave,
      .tunings = {&interleave, &block, &vector},
      .trials = {interleave_trials}},
+    {.name = "stencil",
+     .propose = propose_stencil,
+     .tunings = {&stencil, &block, &vector, &unroll},
+     .trials = {stencil_trials}},
     {.name = "transpose",
      .propose = propose_transpose,
      .tunings = {&transpose, &vector, &tile_across, &tile_along, &shift, &margin, &across_first},
@@ -65,6 +70,10 @@ constexpr Strategy strategies[] = {
      .tunings = {&block, &vector, &unroll, &run},
      .trials = {map_trials}},
 
+    {.name = "windows",
+     .propose = propose_windows,
+     .tunings = {&stencil, &block, &vector, &unroll},
+     .trials = {stencil_trials}},
     {.name = "ring_rows",
      .propose = propose_ring_rows,
      .tunings = {&ring, &cross, &block, &vector, &unroll, &parts, &unit_kib, &depth, &groups},

@@ -27,12 +27,20 @@ struct Skeleton {
   std::string_view file;
 };
 
+// An array in Config, of a struct whose members are numbers.
+struct Table {
+  std::string_view type;
+  std::string_view name;
+  std::vector<Dims> rows = {};
+};
+
 struct KernelConfig {
   using Constant = std::variant<bool, std::int64_t, Fit, Chip>;
 
   Skeleton skeleton;
   Pieces pieces;
   std::vector<std::pair<std::string_view, Constant>> constants = {};  // The skeleton's own members of Config.
+  std::vector<Table> tables = {};
   Geometry geometry = {};  // A strategy adds what follows the grid.
   std::int64_t blocks = 1;
   int threads = usual_threads;

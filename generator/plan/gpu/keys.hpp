@@ -29,6 +29,7 @@ inline constexpr TuningKey transpose{"transpose", off_or_on, "transposes go thro
 inline constexpr TuningKey shift{"shift", off_or_on, "tiles overlap, so that stores stay aligned"};
 inline constexpr TuningKey across_first{"across_first", off_or_on, "blocks take tiles along the input first"};
 inline constexpr TuningKey interleave{"interleave", off_or_on, "planes are sorted in registers"};
+inline constexpr TuningKey stencil{"stencil", off_or_on, "a thread writes out a tile of neighbouring points"};
 inline constexpr TuningKey broadcast{"broadcast", off_or_on, "a thread keeps its piece of a repeated input"};
 inline constexpr TuningKey columns{"columns", off_or_on, "a reduction goes across memory"};
 inline constexpr TuningKey cross{"cross", off_or_on, "axes are reordered for operands whose layouts differ"};

@@ -9,6 +9,10 @@ namespace hipkiln::plan::gpu {
 // One stage sums columns and the next sweeps the rows, in one read of their inputs.
 Proposal propose_tallied_rows(const StagePair& pair, Planning& planning);
 
+// A thread takes a tile of points, and loads what they share once. The first writes out each window's terms.
+Proposal propose_windows(const ReducingStage& stage, Planning& planning);
+Proposal propose_stencil(const MapStage& map, Planning& planning);
+
 Proposal propose_interleave(const MapStage& map, Planning& planning);
 Proposal propose_transpose(const MapStage& map, Planning& planning);
 // A thread keeps its piece of the repeated inputs, and all that follows from them, for many rows.

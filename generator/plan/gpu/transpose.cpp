@@ -28,6 +28,9 @@ std::size_t own_direction(const Nest& nest, int k) {
     if (stride(a) != 0 && (best == 0 || stride(a) < stride(best))) best = a;
   }
   if (stride(best) * nest.operands[k].bytes() >= sector_bytes) return 0;
+  // A run that both sides share, and that nearly fills a sector, wastes little as it is.
+  const std::int64_t run_bytes = stride(0) == 1 ? axes[0].extent * nest.operands[k].bytes() : 0;
+  if (run_bytes % 4 == 0 && 4 * run_bytes >= 3 * sector_bytes) return 0;
   // Two small axes that are innermost on both sides are a short run to either.
   const bool is_one_small_run =
       best == 1 && axes[0].extent * stride(0) * nest.operands[k].bytes() <= sector_bytes;

@@ -1,0 +1,148 @@
+#include "generator/plan/gpu/stencil_tile.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <optional>
+#include <set>
+
+#include "generator/ir/queries.hpp"
+#include "generator/plan/gpu/keys.hpp"
+#include "generator/plan/gpu/pieces.hpp"
+#include "generator/plan/unroll.hpp"
+
+namespace hipkiln::plan::gpu {
+namespace {
+
+constexpr int longest_whole_axis = 4;  // Channels of a pixel, or the halves of a pair.
+constexpr int most_rows = 8;
+constexpr int wanted_bytes = 32;        // In flight, for each thread.
+constexpr int most_loaded_bytes = 400;  // They take registers.
+constexpr int most_loads = 512;         // So do their values, once they are widened.
+constexpr int most_nodes = 4096;        // This bounds a kernel's compile time,
+constexpr int most_copied_nodes = 1 << 16;  // and this the time to plan it.
+constexpr double least_saving = 0.08;   // Of a point's loads, for twice the tile.
+constexpr double most_waste = 0.15;     // Of threads' points, past the end of an axis.
+
+std::int64_t points_of(const Dims& tile) {
+  return std::accumulate(tile.begin(), tile.end(), std::int64_t{1}, std::multiplies{});
+}
+
+// What a thread does with one choice of tile.
+struct Cost {
+  Dims tile;
+  std::int64_t nodes = 0;
+  std::int64_t loads = 0;  // Of elements of large inputs.
+  std::int64_t loaded_bytes = 0;
+  double all_loads = 0;  // Of all threads.
+};
+
+Cost cost_of(const Body& body, const Nest& nest, Dims tile) {
+  std::set<ir::TensorId> large;
+  for (const ir::NodeId id : body.first_sweep().nodes) {
+    const auto* load = std::get_if<ir::Load>(&body.program().nodes[id].op);
+    if (load && nest.is_large(body.operand_of[id])) large.insert(load->tensor);
+  }
+  const Stage stage = unroll(body, nest, tile);
+  Cost cost{.tile = std::move(tile), .nodes = std::ssize(stage.program.nodes)};
+  for (const ir::Node& node : stage.program.nodes) {
+    const auto* load = std::get_if<ir::Load>(&node.op);
+    if (!load || !large.contains(load->tensor)) continue;
+    ++cost.loads;
+    cost.loaded_bytes += size_of(node.type);
+  }
+  cost.all_loads = static_cast<double>(cost.loads) * static_cast<double>(points_in(stage.program, stage.kept));
+  return cost;
+}
+
+// Along the first long axis: as many points as fill an aligned store, or a word at least, but no more than fill a
+// vector of any operand.
+std::int64_t run_length(const Nest& nest, std::size_t along) {
+  const Operand& output = nest.operands[nest.primary];
+  int largest = output.bytes();
+  std::int64_t start = output.offset;
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    const Operand& operand = nest.operands[k];
+    if (nest.is_large(k) && nest.reduced[along].strides[k] != 0) largest = std::max(largest, operand.bytes());
+    if (move_together(operand, output)) start = std::min(start, operand.offset);
+  }
+  std::int64_t aligned = std::gcd<std::int64_t>(vector_bytes / output.bytes(), start);
+  for (const Axis& axis : std::span(nest.reduced).subspan(along + 1)) aligned = std::gcd(aligned, axis.strides[nest.primary]);
+  aligned = std::max<std::int64_t>(aligned, 4 / output.bytes());
+  return std::min<std::int64_t>(vector_bytes / largest, aligned / std::gcd(aligned, nest.reduced[along].strides[nest.primary]));
+}
+
+Dims first_tile(const Nest& nest, const Planning& planning) {
+  const Axes& axes = nest.reduced;
+  const std::size_t along = first_long_axis(nest);
+  Dims tile(axes.size(), 1);
+  for (std::size_t a = 0; a < along; ++a) tile[a] = axes[a].extent;
+  std::int64_t run = run_length(nest, along);
+  // Planes on one side are loaded as vectors, however the other side packs them.
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    const std::optional<std::size_t> packed = packed_axis(nest, k);
+    if (!packed) continue;
+    tile[*packed] = axes[*packed].extent;
+    run = std::max(run, std::gcd<std::int64_t>(vector_bytes / nest.operands[k].bytes() / (tile[*packed] % 2 == 0 ? 2 : 1), axes[along].extent));
+  }
+  tile[along] = std::min(planning.tuned(key::vector, run), power_of_two_below(axes[along].extent));
+  return tile;
+}
+
+}  // namespace
+
+bool move_together(const Operand& a, const Operand& b) {
+  const auto kind_of = [](const Operand& x) {
+    return std::tie(x.buffer, x.dtype, x.written, x.is_position, x.is_sign, x.strides);
+  };
+  return kind_of(a) == kind_of(b);
+}
+
+std::size_t first_long_axis(const Nest& nest) {
+  const Axes& axes = nest.reduced;
+  std::size_t along = 0;
+  while (along + 1 < axes.size() && points_in(std::span(axes).first(along + 1)) <= longest_whole_axis) ++along;
+  return along;
+}
+
+std::optional<std::size_t> packed_axis(const Nest& nest, int k) {
+  const std::int64_t step = nest.reduced[first_long_axis(nest)].strides[k];
+  for (std::size_t a = 0; a < nest.reduced.size() && nest.is_large(k) && step <= longest_whole_axis; ++a) {
+    if (nest.reduced[a].strides[k] == 1 && nest.reduced[a].extent == step && step > 1) return a;
+  }
+  return std::nullopt;
+}
+
+std::optional<Dims> choose_stencil_tile(const Body& body, const Nest& nest, const Planning& planning) {
+  const Axes& axes = nest.reduced;
+  const std::size_t along = first_long_axis(nest);
+  const auto cost_within_limits = [&](Dims tile) -> std::optional<Cost> {
+    if (points_of(tile) * std::ssize(body.first_sweep().nodes) > most_copied_nodes) return std::nullopt;
+    Cost cost = cost_of(body, nest, std::move(tile));
+    if (cost.nodes > most_nodes || cost.loads > most_loads) return std::nullopt;
+    return cost;
+  };
+  std::optional<Cost> chosen;
+  for (Dims tile = first_tile(nest, planning); !chosen && tile[along] > 0; tile[along] /= 2) chosen = cost_within_limits(tile);
+  if (!chosen) return std::nullopt;
+
+  // Each round doubles the axis along which points share the most, or else gives a thread more to load.
+  Cost last = *chosen;
+  for (std::int64_t rows = 2; rows <= planning.tuned(key::unroll, most_rows); rows *= 2) {
+    std::optional<Cost> best;
+    for (std::size_t a = along + 1; a < std::min(axes.size(), along + 3); ++a) {
+      Dims doubled = last.tile;
+      doubled[a] *= 2;
+      if (waste(axes[a].extent, doubled[a]) > most_waste) continue;
+      std::optional<Cost> cost = cost_within_limits(std::move(doubled));
+      if (cost && (!best || cost->all_loads < (1 - least_saving) * best->all_loads)) best = std::move(cost);
+    }
+    if (!best) break;
+    const bool saves = best->all_loads <= (1 - least_saving) * chosen->all_loads && best->loaded_bytes <= most_loaded_bytes;
+    if (saves || chosen->loaded_bytes < wanted_bytes || planning.is_tuned(key::unroll)) chosen = best;
+    last = std::move(*best);
+  }
+  return std::move(chosen->tile);
+}
+
+}  // namespace hipkiln::plan::gpu
