@@ -5,10 +5,17 @@
 
 #include <algorithm>
 
+#include "generator/language/translator.hpp"
+#include "runtime/api/overlap_sweep.hpp"
+
 namespace hipkiln::runtime {
 namespace {
 
 using device::Footprint;
+
+// Sorting costs about as much for each tensor as checking this many pairs.
+constexpr std::size_t pairs_per_sorted_tensor = 8;
+static_assert(most_swept >= language::max_program_tensors);
 
 // Out of line, so that the checks stay short.
 template <class... Values>
@@ -47,19 +54,43 @@ BufferRules::BufferRules(const graph::Graph& graph, const plan::Schedule& schedu
                         std::max(tensor.alignment, size_of(tensor.dtype)), tensor.is_output,
                         static_cast<std::size_t>(footprints_.back().end)});
   }
+  const std::size_t count = tensors.size();
+  may_coincide_.resize(count * count);
+  for (const auto& [output, other] : schedule.in_place)
+    may_coincide_[output * count + other] = same_layout(tensors[output], tensors[other]);
+  const std::size_t outputs = std::ranges::count_if(tensors, &spec::Tensor::is_output);
+  const std::size_t pairs = outputs * (count - outputs) + outputs * (outputs - 1) / 2;
+  has_many_pairs_ = pairs > pairs_per_sorted_tensor * count && count <= most_swept;
+
   const std::vector<bool> is_read = tensors_read(graph);
-  for (std::size_t output = 0; output < tensors.size(); ++output) {
+  for (std::size_t output = 0; output < count; ++output) {
     if (!tensors[output].is_output) continue;
     const graph::Output* written = output_to(graph, static_cast<spec::TensorId>(output));
     tensors_[output].is_updated =
         is_read[output] || (written ? written->when.has_value() : tensors_[output].buffer_bytes > 0);
-    for (std::size_t other = 0; other < tensors.size(); ++other) {
-      if (tensors[other].is_output && other >= output) continue;
-      const bool in_place = std::ranges::binary_search(
-          schedule.in_place, std::pair<spec::TensorId, spec::TensorId>(output, other));
-      pairs_.push_back({output, other, in_place && same_layout(tensors[output], tensors[other])});
+    for (std::size_t other = 0; other < count && !has_many_pairs_; ++other) {
+      if (!tensors[other].is_output || other < output)
+        pairs_.push_back({output, other, may_coincide_[output * count + other]});
     }
   }
+}
+
+inline void BufferRules::check_pair(std::span<const void* const> buffers, const Pair& pair) const {
+  const auto& [output, other, may_coincide] = pair;
+  const Footprint &written = footprints_[output], &beside = footprints_[other];
+  const std::int64_t apart = distance(buffers[output], written, buffers[other], beside);
+  if ((may_coincide && apart == 0) || !device::may_overlap(written, beside, apart)) return;
+  refuse("output '{}' may overlap tensor '{}': {}", tensors_[output].name, tensors_[other].name,
+         may_coincide ? "to work in place they must be the very same view"
+                      : "with this op and these layouts they can't share memory");
+}
+
+[[gnu::noinline]] void BufferRules::check_in_address_order(std::span<const void* const> buffers) const {
+  const auto check_close_pair = [&](std::size_t output, std::size_t other) {
+    check_pair(buffers, {output, other, may_coincide_[output * buffers.size() + other]});
+  };
+  // A function that holds only a reference never allocates.
+  for_each_close_pair(footprints_, buffers, std::cref(check_close_pair));
 }
 
 void BufferRules::check(std::span<const void* const> buffers, Workspace workspace) const {
@@ -76,14 +107,8 @@ void BufferRules::check(std::span<const void* const> buffers, Workspace workspac
              tensor.name, buffers[index], tensor.alignment);
     }
   }
-  for (const auto& [output, other, may_coincide] : pairs_) {
-    const Footprint &written = footprints_[output], &beside = footprints_[other];
-    const std::int64_t apart = distance(buffers[output], written, buffers[other], beside);
-    if ((may_coincide && apart == 0) || !device::may_overlap(written, beside, apart)) continue;
-    refuse("output '{}' may overlap tensor '{}': {}", tensors_[output].name, tensors_[other].name,
-           may_coincide ? "to work in place they must be the very same view"
-                        : "with this op and these layouts they can't share memory");
-  }
+  for (const Pair& pair : pairs_) check_pair(buffers, pair);
+  if (has_many_pairs_) check_in_address_order(buffers);
   if (!workspace_.empty()) check_workspace(buffers, workspace);
 }
 
