@@ -23,7 +23,11 @@ from harness.timers import CpuTimer, GpuTimer, Work
 from harness.torch_calls import expected
 
 HERE = Path(__file__).resolve().parent
-DEFAULT_PEERS = {"cuda": "eager,cudnn,compile,cupy", "hip": "eager,compile", "cpu": "eager,compile,numpy"}
+DEFAULT_PEERS = {
+    "cuda": "eager,cudnn,compile,slices,cupy",
+    "hip": "eager,compile,slices",
+    "cpu": "eager,compile,slices,numpy",
+}
 
 
 def parse_arguments() -> argparse.Namespace:

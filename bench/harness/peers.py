@@ -11,18 +11,19 @@ import torch
 
 from .array_calls import cupy_call, numpy_call
 from .cases import Case
+from .programs import sliced_call
 from .tensors import Tensors, make_tensors
 from .timers import Work
 from .torch_calls import Call, cudnn_call, torch_call, with_saved
 
 
-def compiled_call(case: Case) -> Call:
+def compiled(call: Call) -> Call:
     import torch._inductor.config
 
     # Or what it measured while `warm_up` crowded the GPU would choose its kernels.
     torch._inductor.config.autotune_local_cache = False
     torch.compiler.reset()
-    return torch.compile(torch_call(case), dynamic=False, fullgraph=True)
+    return torch.compile(call, dynamic=False, fullgraph=True)
 
 
 def on_tensors(call_of: Callable[[Case], Call]) -> Callable[[Case, Tensors], Work]:
@@ -36,7 +37,8 @@ def on_tensors(call_of: Callable[[Case], Call]) -> Callable[[Case, Tensors], Wor
 PEERS: dict[str, Callable[[Case, Tensors], Work]] = {
     "eager": on_tensors(torch_call),
     "cudnn": on_tensors(cudnn_call),
-    "compile": on_tensors(compiled_call),
+    "compile": on_tensors(lambda case: compiled(torch_call(case))),
+    "slices": on_tensors(lambda case: compiled(sliced_call(case))),
     "cupy": cupy_call,
     "numpy": numpy_call,
 }
@@ -51,7 +53,7 @@ def run_once(case: Case, peers: list[str], device: str) -> None:
 
 def warm_up(cases: list[Case], peers: list[str], device: str, jobs: int) -> None:
     """Fills the disk caches of the peers that compile, from many processes at once."""
-    compilers = [peer for peer in peers if peer in ("compile", "cupy")]
+    compilers = [peer for peer in peers if peer in ("compile", "slices", "cupy")]
     if not compilers or jobs < 2:
         return
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"

@@ -13,6 +13,10 @@ DTYPES = {
     "f32": torch.float32,
     "f16": torch.float16,
     "bf16": torch.bfloat16,
+    "f8e4m3": torch.float8_e4m3fn,
+    "f8e5m2": torch.float8_e5m2,
+    "f8e4m3fnuz": torch.float8_e4m3fnuz,
+    "f8e5m2fnuz": torch.float8_e5m2fnuz,
     "i64": torch.int64,
     "i32": torch.int32,
     "i16": torch.int16,
@@ -38,6 +42,10 @@ def fill(buffer: torch.Tensor, case: Case, layout: Layout) -> None:
             buffer.random_(0, 3).mul_(2).add_(1)
         else:
             buffer.random_(0, 2 if layout.dtype == "bool" or layout.name == "mask" else 100)
+    elif buffer.itemsize == 1:
+        buffer.copy_(torch.empty_like(buffer, dtype=torch.float16).uniform_(-2, 3))
+    elif case.op == "fused" and case.tensors[0].dtype == "u8":
+        buffer.random_(0, 128).div_(1024)  # A filter's weights, whose sums are exact and fit a pixel.
     elif is_factor:
         count = (
             math.prod(layout.shape[axis] for axis in case.axes(len(layout.shape)))
@@ -48,7 +56,7 @@ def fill(buffer: torch.Tensor, case: Case, layout: Layout) -> None:
     elif case.op == "log_softmax_backward" and layout.name == "y":
         buffer.uniform_(-4, -0.25)
     elif (
-        layout.name in ("variance", "rstd")
+        layout.name in ("variance", "rstd", "v")
         or (case.op in ("log", "log1p") and not case.spec.get("abs"))
         # PyTorch leaves the conversion of a negative number to an unsigned type undefined.
         or any(tensor.is_output and tensor.dtype[0] == "u" for tensor in case.tensors)
@@ -98,6 +106,14 @@ def mismatch(case: Case, ours: Tensors, wanted: Tensors) -> str | None:
             got, want = (each.to(want.dtype).clamp(*finite_range(limits, want.dtype)) for each in (got, want))
             atol = error * typical + limits.smallest_normal * limits.eps
             wrong = ~torch.isclose(got, want, rtol=limits.eps + error, atol=atol, equal_nan=True)
+        elif case.op == "fused" and want.is_floating_point():
+            # A value close to a whole number may be truncated to either side of it.
+            whole = torch.iinfo(got.dtype)
+            error = 0.0 if case.tensors[0].dtype == "u8" else ARITHMETIC_ERROR[False]
+            least, most = (
+                (want + want.abs() * by).trunc().clamp(whole.min, whole.max) for by in (-error, error)
+            )
+            wrong = (got < least) | (got > most)
         else:
             wrong = got != want.to(got.dtype)
         if count := int(wrong.sum()):

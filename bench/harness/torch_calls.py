@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from .cases import Case, Unsupported
+from .programs import program_call, values_of
 from .tensors import Tensors
 
 Call = Callable[[Tensors], Tensors]
@@ -209,6 +210,7 @@ FAMILIES: dict[Callable[[Case], Call], str] = {
     batch_norm: "batch_norm",
     batch_norm_backward: "batch_norm_backward",
     prelu: "prelu prelu_backward",
+    program_call: "fused",
     softmax: "softmax softmax_backward log_softmax log_softmax_backward",
     norm: "layer_norm layer_norm_backward rms_norm rms_norm_backward group_norm group_norm_backward",
 }
@@ -244,6 +246,8 @@ def with_saved(case: Case, tensors: Tensors) -> Tensors:
 
 
 def expected(case: Case, tensors: Tensors) -> Tensors:
+    if case.op == "fused":
+        return values_of(case, slices=True)[0](tensors)
     outputs = torch_call(case)(with_saved(case, tensors))
     if case.op == "batch_norm" and outputs["rstd"] is not None:
         x = tensors["x"]

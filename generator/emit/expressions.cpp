@@ -87,7 +87,8 @@ std::string Expressions::definition(ir::NodeId id) const {
   if (const auto* reduce = std::get_if<ir::Reduce>(&node.op))
     return fmt::format("{}.{}", accumulator(*reduce), info_of(reduce->reduction).gpu_result);
   if (ir::as_bound(node))
-    return fmt::format("in.x{}.get(i) {} 0", body_.operand_of[id], body_.bound_of(id).is_negative ? "<" : ">=");
+    return fmt::format("in.x{}.get(i) {} 0", body_.operand_of[id],
+                       body_.bound_of(id).is_negative ? "<" : ">=");
   return fmt::format("in.x{}.get(i)", body_.operand_of[id]);
 }
 

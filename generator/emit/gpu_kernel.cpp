@@ -95,13 +95,15 @@ std::string operands_text(const plan::Nest& nest, const Pieces& pieces) {
 std::string table_text(const Table& table) {
   std::string rows;
   for (const Dims& row : table.rows) rows += fmt::format("{{{}}}, ", fmt::join(row, ", "));
-  return rows.empty() ? "" : fmt::format("  static constexpr {} {}[] = {{{}}};\n", table.type, table.name, rows);
+  return rows.empty() ? ""
+                      : fmt::format("  static constexpr {} {}[] = {{{}}};\n", table.type, table.name, rows);
 }
 
 std::string tables_text(const plan::Nest& nest, const KernelConfig& config) {
   Table bounds{"Bound", "bound"};
   for (const plan::Operand& operand : nest.operands) {
-    for (const plan::Bound& bound : operand.bounds) bounds.rows.push_back({bound.operand, bound.is_negative ? 1 : 0});
+    for (const plan::Bound& bound : operand.bounds)
+      bounds.rows.push_back({bound.operand, bound.is_negative ? 1 : 0});
   }
   std::string text = table_text(bounds);
   for (const Table& table : config.tables) text += table_text(table);
@@ -132,10 +134,9 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
       fmt::arg("includes", function_includes(plan.body, "gpu")),
       fmt::arg("op", op_text(plan.body, plan.nest)), fmt::arg("index_bits", kernel.index_bits),
       fmt::arg("operands", operands_text(plan.nest, config.pieces)), fmt::arg("vector", config.pieces.width),
-      fmt::arg("tables", tables_text(plan.nest, config)),
-      fmt::arg("constants", constants_text(config)), fmt::arg("skeleton", config.skeleton.type),
-      fmt::arg("checks", layout_checks(kernel, config.geometry)), fmt::arg("bound", bounds),
-      fmt::arg("name", kernel.name), fmt::arg("geometry", sizes),
+      fmt::arg("tables", tables_text(plan.nest, config)), fmt::arg("constants", constants_text(config)),
+      fmt::arg("skeleton", config.skeleton.type), fmt::arg("checks", layout_checks(kernel, config.geometry)),
+      fmt::arg("bound", bounds), fmt::arg("name", kernel.name), fmt::arg("geometry", sizes),
       fmt::arg("geometry_name", is_exact ? "geometry" : "launch.geometry"));
 }
 

@@ -32,7 +32,9 @@ Value Builder::add(Node node) {
 
 Value Builder::constant(DType type, Number value) { return add({.type = type, .op = Constant{value}}); }
 
-Value Builder::argument(DType type, Argument argument) { return add({.type = type, .op = std::move(argument)}); }
+Value Builder::argument(DType type, Argument argument) {
+  return add({.type = type, .op = std::move(argument)});
+}
 
 Value Builder::position(DType type, const Affine& index) {
   return add({type, axes_of({&index, 1}), Position{index}});
@@ -49,7 +51,8 @@ Value Builder::apply(Function function, std::span<const Value> operands) {
   types.reserve(operands.size());
   for (const Value& operand : operands) types.push_back(operand.type);
   const std::optional<DType> type = result_type(function, types);
-  if (!type) throw InternalError(std::string(info_of(function).name) + " doesn't take operands of these types");
+  if (!type)
+    throw InternalError(std::string(info_of(function).name) + " doesn't take operands of these types");
   return apply(function, operands, *type);
 }
 

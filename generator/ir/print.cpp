@@ -18,7 +18,8 @@ class Printer {
     AxisSet used = 0;
     for (const Store& store : program_.stores) used |= store.axes;
     for (NodeId id = 0; id < std::ssize(needed); ++id) {
-      if (const auto* reduce = std::get_if<Reduce>(&program_.nodes[id].op); reduce && needed[id]) used |= reduce->over;
+      if (const auto* reduce = std::get_if<Reduce>(&program_.nodes[id].op); reduce && needed[id])
+        used |= reduce->over;
     }
     std::vector<std::string> loops;
     for (int axis = 0; axis < std::ssize(program_.extents); ++axis) {
@@ -73,7 +74,8 @@ class Printer {
     const std::string view =
         access.view_strides ? fmt::format(" by strides [{}]", fmt::join(*access.view_strides, ", ")) : "";
     std::string bounds;
-    for (const Affine& bound : access.bounds) bounds += (bounds.empty() ? " if " : ", ") + text_of(bound) + " >= 0";
+    for (const Affine& bound : access.bounds)
+      bounds += (bounds.empty() ? " if " : ", ") + text_of(bound) + " >= 0";
     return fmt::format("{}[{}]{}{}", tensor(access.tensor), index, view, bounds);
   }
 

@@ -75,7 +75,7 @@ struct Apply {
   bool operator==(const Apply&) const = default;
 };
 
-// The operand is f64, f32, i64 or i32. 
+// The operand is f64, f32, i64 or i32.
 struct Reduce {
   Reduction reduction = Reduction::sum;
   NodeId operand = 0;

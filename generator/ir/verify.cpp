@@ -93,7 +93,8 @@ class Verifier {
   }
 
   [[nodiscard]] AxisSet checked(const Position& position, DType type) const {
-    require(type == DType::i32 || type == DType::i64 || type == DType::boolean, "a position is i32, i64 or boolean");
+    require(type == DType::i32 || type == DType::i64 || type == DType::boolean,
+            "a position is i32, i64 or boolean");
     return checked(position.index);
   }
 
@@ -120,8 +121,9 @@ class Verifier {
       types.push_back(program_.nodes[id].type);
       axes |= program_.nodes[id].axes;
     }
-    require(scalar::converts(apply.function, types, type) || scalar::result_type(apply.function, types) == type,
-            "its function doesn't give this type for these operands");
+    require(
+        scalar::converts(apply.function, types, type) || scalar::result_type(apply.function, types) == type,
+        "its function doesn't give this type for these operands");
     return axes;
   }
 

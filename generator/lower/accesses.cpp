@@ -48,13 +48,15 @@ ir::TensorId Accesses::listed(spec::TensorId tensor) {
 }
 
 std::optional<ir::Access> Accesses::affine(spec::TensorId tensor, const Index& index) {
-  const auto bounded = [&](const std::vector<Affine>& entries, const Dims& shape, std::optional<Dims> strides) {
+  const auto bounded = [&](const std::vector<Affine>& entries, const Dims& shape,
+                           std::optional<Dims> strides) {
     return ir::Access{.tensor = listed(tensor),
                       .index = entries,
                       .view_strides = std::move(strides),
                       .bounds = ir::bounds_inside(entries, shape, program_.extents)};
   };
-  if (const auto entries = affine_entries(index)) return bounded(*entries, tensors_[tensor].shape, std::nullopt);
+  if (const auto entries = affine_entries(index))
+    return bounded(*entries, tensors_[tensor].shape, std::nullopt);
   // What a reshape has divided, the strides may put together again.
   const Runs runs = runs_of(tensors_[tensor]);
   Index along_runs;
@@ -71,7 +73,8 @@ ir::Value Accesses::load(spec::TensorId tensor, const Index& index) {
   return gather(tensor, values, coordinates_.is_inside(index, tensors_[tensor].shape));
 }
 
-ir::Value Accesses::gather(spec::TensorId tensor, std::span<const ir::Value> index, std::optional<ir::Value> when) {
+ir::Value Accesses::gather(spec::TensorId tensor, std::span<const ir::Value> index,
+                           std::optional<ir::Value> when) {
   ir::Load load{.tensor = listed(tensor)};
   for (const ir::Value& entry : index) load.computed.push_back(entry.id);
   if (when) load.when = when->id;
@@ -89,7 +92,8 @@ Dims Accesses::strides_like_loads(const Dims& shape, const Index& index) const {
     const Dims steps = address_of(program_, *load).coefficients;
     for (std::size_t d = 0; d < shape.size(); ++d) {
       model.strides[d] = std::numeric_limits<std::int64_t>::max();
-      for (const Affine::Term& term : index[d].index.terms) model.strides[d] = std::min(model.strides[d], std::abs(steps[term.axis]));
+      for (const Affine::Term& term : index[d].index.terms)
+        model.strides[d] = std::min(model.strides[d], std::abs(steps[term.axis]));
     }
   }
   return spec::dense_strides_like(model);

@@ -20,7 +20,8 @@ Runs runs_of(const spec::Tensor& tensor);
 class Accesses {
  public:
   // Its callers name a tensor by its place in `tensors`.
-  Accesses(ir::Program& program, ir::Builder& builder, Coordinates& coordinates, const std::vector<spec::Tensor>& tensors)
+  Accesses(ir::Program& program, ir::Builder& builder, Coordinates& coordinates,
+           const std::vector<spec::Tensor>& tensors)
       : program_(program), builder_(builder), coordinates_(coordinates), tensors_(tensors) {}
 
   // Nothing if its address is not affine. It has bounds if it may leave the tensor.
@@ -29,7 +30,8 @@ class Accesses {
   ir::Value load(spec::TensorId tensor, const Index& index);
   ir::Value gather(spec::TensorId tensor, std::span<const ir::Value> index, std::optional<ir::Value> when);
 
-  // For a dense tensor of this shape, written at `index`: the order of the program's largest load along those axes.
+  // For a dense tensor of this shape, written at `index`: the order of the program's largest load along those
+  // axes.
   [[nodiscard]] Dims strides_like_loads(const Dims& shape, const Index& index) const;
 
  private:

@@ -11,13 +11,18 @@
 
 namespace hipkiln::lower {
 
-// Under a concat, a part's coordinates run past its ends. Loads are masked there, and the concat drops the value.
+// Under a concat, a part's coordinates run past its ends. Loads are masked there, and the concat drops the
+// value.
 struct Coordinate {
   Affine index;  // Its axes from ir::max_axes on stand for quotients.
   scalar::Range range;
 
-  [[nodiscard]] bool is_affine() const { return index.terms.empty() || index.terms.back().axis < ir::max_axes; }
-  [[nodiscard]] bool stays_below(std::int64_t extent) const { return scalar::Range{0, extent - 1}.holds(range); }
+  [[nodiscard]] bool is_affine() const {
+    return index.terms.empty() || index.terms.back().axis < ir::max_axes;
+  }
+  [[nodiscard]] bool stays_below(std::int64_t extent) const {
+    return scalar::Range{0, extent - 1}.holds(range);
+  }
   bool operator==(const Coordinate& other) const { return index == other.index; }
 };
 

@@ -36,7 +36,8 @@ Bound add_bound(Body& body, const Affine& bound) {
   });
   if (known != body.operands.end()) return {static_cast<int>(known - body.operands.begin()), descends(bound)};
   const DType type = greatest - least < std::numeric_limits<std::int32_t>::max() ? DType::i32 : DType::i64;
-  return {add_operand(body, {.dtype = type, .is_position = true, .is_sign = true}, std::move(form)), descends(bound)};
+  return {add_operand(body, {.dtype = type, .is_position = true, .is_sign = true}, std::move(form)),
+          descends(bound)};
 }
 
 int add_access(Body& body, const ir::Access& access, bool written) {
@@ -49,7 +50,8 @@ int add_access(Body& body, const ir::Access& access, bool written) {
   const int number = add_operand(body, std::move(operand), address_of(body.program(), access));
   // Windows overlap, and a bounded index has points with no element.
   std::int64_t& footprint = body.operands.back().footprint;
-  footprint = size_of(tensor.dtype) * std::min(footprint / size_of(tensor.dtype), spec::element_count(tensor.shape));
+  footprint =
+      size_of(tensor.dtype) * std::min(footprint / size_of(tensor.dtype), spec::element_count(tensor.shape));
   return number;
 }
 
@@ -115,7 +117,8 @@ std::vector<std::set<int>> place_stores(Body& body, const std::vector<int>& befo
 
   std::vector<std::set<int>> users(before.size());
   for (const ir::Store& store : stage.program.stores) {
-    const bool overwrites = std::ranges::count(stage.program.in_place, store.tensor, &ir::TensorPairs::value_type::first) > 0;
+    const bool overwrites =
+        std::ranges::count(stage.program.in_place, store.tensor, &ir::TensorPairs::value_type::first) > 0;
     const int step = is_swept(store) ? last - 1 : overwrites ? last : 2 * std::max(1, known_after(store));
     body.steps[step].writes.push_back({add_access(body, store, true), store.value, store.when});
     users[store.value].insert(step);

@@ -32,8 +32,8 @@ struct Operand {
   bool is_sign = false;            // A position of which only the sign is used.
   std::vector<Bound> bounds = {};  // It has elements only where all hold.
   std::int64_t reach = 0;          // How far from `offset` a skeleton may start it, in elements.
-  int sweeps = 0;              // How many of them use it.
-  std::int64_t footprint = 0;  // The bytes that it touches.
+  int sweeps = 0;                  // How many of them use it.
+  std::int64_t footprint = 0;      // The bytes that it touches.
 
   [[nodiscard]] int bytes() const { return size_of(dtype); }
 };

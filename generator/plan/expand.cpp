@@ -99,7 +99,8 @@ class Expansion {
     return result;
   }
 
-  // Whether a term's value follows from where it lies alone, and not from its place in a window, as with weights.
+  // Whether a term's value follows from where it lies alone, and not from its place in a window, as with
+  // weights.
   [[nodiscard]] bool slides(NodeId term) const {
     const auto is_window = [&](const ir::Affine& index) {
       const ir::AxisSet axes = ir::axes_of({&index, 1});
@@ -158,7 +159,8 @@ class Expansion {
       }
       return fold(Function::add, type, values);
     }
-    if (subtotals_ != Subtotals::none && slides(reduce.operand)) values = subtotals_of(info.fold, type, values);
+    if (subtotals_ != Subtotals::none && slides(reduce.operand))
+      values = subtotals_of(info.fold, type, values);
     // A sum of negative zeros is +0.
     if (info.fold == Function::add) values.insert(values.begin(), constant(type, 0));
     return fold(info.fold, type, values);

@@ -21,7 +21,8 @@ std::vector<int> by_weight(const std::vector<Operand>& operands) {
   return order;
 }
 
-// For i below n, n * p + i has the sign of p. So a sign that is constant along `inner` may be made to count it.
+// For i below n, n * p + i has the sign of p. So a sign that is constant along `inner` may be made to count
+// it.
 bool merge(Nest& nest, Axis& inner, const Axis& outer) {
   std::vector<std::size_t> refined;
   for (std::size_t k = 0; k < nest.operands.size(); ++k) {

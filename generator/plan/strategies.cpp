@@ -47,7 +47,7 @@ constexpr Strategy strategies[] = {
      .trials = {interleave_trials}},
     {.name = "stencil",
      .propose = propose_stencil,
-     .tunings = {&stencil, &block, &vector, &unroll},
+     .tunings = {&stencil, &block, &vector, &unroll, &stream},
      .trials = {stencil_trials}},
     {.name = "transpose",
      .propose = propose_transpose,
@@ -72,7 +72,7 @@ constexpr Strategy strategies[] = {
 
     {.name = "windows",
      .propose = propose_windows,
-     .tunings = {&stencil, &block, &vector, &unroll},
+     .tunings = {&stencil, &block, &vector, &unroll, &stream},
      .trials = {stencil_trials}},
     {.name = "ring_rows",
      .propose = propose_ring_rows,

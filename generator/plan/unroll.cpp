@@ -115,7 +115,8 @@ class Unrolling {
     for (int a = 0; a < std::ssize(tile_); ++a) {
       const Axis& axis = nest_.reduced[a];
       const auto varies = [&](const Bound& bound) { return axis.strides[bound.operand] != 0; };
-      const bool is_own = axis.strides[operand] != 0 || std::ranges::any_of(nest_.operands[operand].bounds, varies);
+      const bool is_own =
+          axis.strides[operand] != 0 || std::ranges::any_of(nest_.operands[operand].bounds, varies);
       if (is_own && point_[a] > (axis.extent - 1) % tile_[a]) axes |= ir::axis_bit(a);
     }
     return axes;
@@ -179,7 +180,8 @@ class Unrolling {
 
   [[nodiscard]] bool is_zero(ir::Value value) const {
     const auto* constant = std::get_if<ir::Constant>(&unconverted(value).op);
-    return constant && std::visit([](auto number) { return std::bit_cast<std::int64_t>(number) == 0; }, constant->value);
+    return constant &&
+           std::visit([](auto number) { return std::bit_cast<std::int64_t>(number) == 0; }, constant->value);
   }
 
   [[nodiscard]] bool is_zero_outside(ir::Value value, const Affine& bound) const {
@@ -189,14 +191,17 @@ class Unrolling {
 
   ir::Value copy(ir::NodeId id) {
     const ir::Node& node = body_.program().nodes[id];
-    if (const auto* constant = std::get_if<ir::Constant>(&node.op)) return builder_.constant(node.type, constant->value);
-    if (const auto* argument = std::get_if<ir::Argument>(&node.op)) return builder_.argument(node.type, *argument);
+    if (const auto* constant = std::get_if<ir::Constant>(&node.op))
+      return builder_.constant(node.type, constant->value);
+    if (const auto* argument = std::get_if<ir::Argument>(&node.op))
+      return builder_.argument(node.type, *argument);
     if (const auto* apply = std::get_if<ir::Apply>(&node.op)) return applied(*apply, node.type);
     if (std::holds_alternative<ir::Load>(node.op)) return load(node, body_.operand_of[id]);
     if (!ir::as_bound(node)) return builder_.position(node.type, offset_of(body_.operand_of[id]));
     const Affine bound = index_of(body_.bound_of(id));
     const std::optional<bool> outcome = outcome_of(bound);
-    return outcome ? builder_.constant(node.type, std::int64_t{*outcome ? 1 : 0}) : builder_.position(node.type, bound);
+    return outcome ? builder_.constant(node.type, std::int64_t{*outcome ? 1 : 0})
+                   : builder_.position(node.type, bound);
   }
 
   const Body& body_;
@@ -212,6 +217,8 @@ class Unrolling {
 
 }  // namespace
 
-Stage unroll(const Body& body, const Nest& nest, const Dims& tile) { return Unrolling(body, nest, tile).run(); }
+Stage unroll(const Body& body, const Nest& nest, const Dims& tile) {
+  return Unrolling(body, nest, tile).run();
+}
 
 }  // namespace hipkiln::plan

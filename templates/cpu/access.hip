@@ -258,7 +258,8 @@ struct Io {
   HK_FN Pack<T, n> load_where(Pack<bool, n> when) const {
     if (all(when)) {
       if constexpr (Config::operand[k].prefetched_pages > 0) fetch_ahead<k>();
-      return load_lanes<T, n, Config::operand[k].access, Config::operand[k].step, -1>(at.of[k], shared.stride[k]);
+      return load_lanes<T, n, Config::operand[k].access, Config::operand[k].step, -1>(at.of[k],
+                                                                                      shared.stride[k]);
     }
     if (!any(when)) return {};
     Lane<T> values[n] = {};

@@ -83,7 +83,8 @@ struct Piece {
       load_inside<k>(values);
     } else if (margin<k>(0, n - 1) >= 0) {
       HK_UNROLL
-      for (int i = 0; i < n; ++i) values.set(i, margin<k>(i, i) >= 0 ? read_value<Space::global, T>(address<k>(i)) : T{});
+      for (int i = 0; i < n; ++i)
+        values.set(i, margin<k>(i, i) >= 0 ? read_value<Space::global, T>(address<k>(i)) : T{});
     }
   }
 

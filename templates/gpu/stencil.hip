@@ -1,5 +1,6 @@
-// A map whose neighbouring points share elements or vectors. A thread takes a tile of points, which the op has
-// written out: each of its operands is one element. Config says which piece of which operand here holds it.
+// A map whose neighbouring points share elements or vectors. A thread takes a tile of points, which the op
+// has written out: each of its operands is one element. Config says which piece of which operand here holds
+// it.
 #pragma once
 #include "gpu/pieces.hip"
 
@@ -11,6 +12,11 @@ struct TilePiece {
   int width;
   int first_bound;
   int bounds;
+  // Stores that follow one another in memory pass through shared memory as a run, so that neighbouring
+  // threads write neighbouring pieces. Each thread has its run's offset there, and the pieces.
+  int run_length;  // 1 for any other piece.
+  int place_in_run;
+  int on_chip;  // The bytes a thread of the runs before.
 };
 
 struct TileElement {
@@ -31,6 +37,7 @@ struct Stencil {
 
   u8* const* pointer;
   const Geometry& geometry;
+  Index first_tile;  // Of the block.
   Offsets<Index, Config::operands> at = {};
   mutable u32 word[Config::pieces][4] = {};
 
@@ -49,22 +56,53 @@ struct Stencil {
     }
   }
 
-  // By halves, since compilers limit the depth of templates.
-  template <bool outwards, int first = 0, int count = Config::pieces>
-  HK_FN void move_pieces() {
-    constexpr TilePiece piece = Config::piece[first];
-    constexpr Operand operand = Config::operand[piece.operand];
-    if constexpr (count > 1) {
-      move_pieces<outwards, first, count / 2>();
-      move_pieces<outwards, first + count / 2, count - count / 2>();
-    } else if constexpr (operand.written == outwards && operand.access != Access::position) {
-      u8* address = pointer[piece.operand] + i64(at.of[piece.operand] + geometry.offset[first]) * operand.bytes;
-      if (!all_hold<piece.first_bound, piece.bounds>()) return;
-      if constexpr (outwards) {
-        write<Space::global, piece.width * operand.bytes>(address, word[first]);
+  enum class Move { load, store, flush };
+
+  template <Move move, int p>
+  HK_FN void move_piece() {
+    constexpr TilePiece piece = Config::piece[p];
+    constexpr int element_bytes = Config::operand[piece.operand].bytes;
+    constexpr int bytes = piece.width * element_bytes;
+    constexpr i64 nowhere = -0x7fffffffffffffff;
+    const int threads = int(geometry.grid.threads);
+    u8* const offsets = shared_memory() + piece.on_chip * threads;
+    u8* const runs = offsets + threads * sizeof(i64);
+    if constexpr (move == Move::flush) {
+      const u32 slot = piece.place_in_run * threads + thread_index();
+      const u32 owner = slot / piece.run_length;
+      if (first_tile + Index(owner) >= geometry.tiles) return;
+      const i64 start = read_value<Space::shared, i64>(offsets + owner * sizeof(i64));
+      read<Space::shared, bytes>(runs + slot * bytes, word[p]);
+      if (start != nowhere)
+        write<Space::global, bytes>(pointer[piece.operand] + start + slot % piece.run_length * bytes,
+                                    word[p]);
+    } else {
+      const i64 offset = i64(at.of[piece.operand] + geometry.offset[p]) * element_bytes;
+      const bool is_there = all_hold<piece.first_bound, piece.bounds>();
+      if constexpr (move == Move::load) {
+        if (is_there) read<Space::global, bytes>(pointer[piece.operand] + offset, word[p]);
+      } else if constexpr (piece.run_length == 1) {
+        if (is_there) write<Space::global, bytes>(pointer[piece.operand] + offset, word[p]);
       } else {
-        read<Space::global, piece.width * operand.bytes>(address, word[first]);
+        if constexpr (piece.place_in_run == 0)
+          write_value<Space::shared>(offsets + thread_index() * sizeof(i64), is_there ? offset : nowhere);
+        write<Space::shared, bytes>(runs + (thread_index() * piece.run_length + piece.place_in_run) * bytes,
+                                    word[p]);
       }
+    }
+  }
+
+  // By halves, since compilers limit the depth of templates.
+  template <Move move, int first = 0, int count = Config::pieces>
+  HK_FN void move_pieces() {
+    constexpr Operand operand = Config::operand[Config::piece[first].operand];
+    if constexpr (count > 1) {
+      move_pieces<move, first, count / 2>();
+      move_pieces<move, first + count / 2, count - count / 2>();
+    } else if constexpr (move == Move::flush ? Config::piece[first].run_length > 1
+                                             : operand.written == (move == Move::store) &&
+                                                   operand.access != Access::position) {
+      move_piece<move, first>();
     }
   }
 
@@ -106,15 +144,20 @@ struct Stencil {
   static HK_FN void run(const Launch<Op, Geometry>& launch, const Geometry& geometry) {
     follow_previous_kernel();
     const Index block = geometry.grid.block();
-    const Index tile = block * geometry.grid.threads + thread_index();
-    if ((sizeof(Index) == 8 && block < 0) || tile >= geometry.tiles) return;
-    Stencil stencil{launch.pointer, geometry};
-    geometry.axes.advance(stencil.at, tile);
-    stencil.template move_pieces<false>();
-    typename Op::Kept kept;
-    stencil.template run_step<typename Op::template Step<0>>(launch.arguments, kept);
-    stencil.template run_step<typename Op::template Step<1>>(launch.arguments, kept);
-    stencil.template move_pieces<true>();
+    if (sizeof(Index) == 8 && block < 0) return;
+    Stencil stencil{launch.pointer, geometry, block * geometry.grid.threads};
+    if (const Index tile = stencil.first_tile + thread_index(); tile < geometry.tiles) {
+      geometry.axes.advance(stencil.at, tile);
+      stencil.template move_pieces<Move::load>();
+      typename Op::Kept kept;
+      stencil.template run_step<typename Op::template Step<0>>(launch.arguments, kept);
+      stencil.template run_step<typename Op::template Step<1>>(launch.arguments, kept);
+      stencil.template move_pieces<Move::store>();
+    }
+    if constexpr (Config::flushes) {
+      block_barrier();
+      stencil.template move_pieces<Move::flush>();
+    }
   }
 };
 

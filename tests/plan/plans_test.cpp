@@ -43,6 +43,33 @@ TEST_CASE("each spec of strategies.json gets the strategy that it names, and the
   }
 }
 
+TEST_CASE("the rearrangements and windows of layers.json are one kernel each") {
+  for (const cli::Entry& entry : cli::load_entries({WORKLOADS "/layers.json"})) {
+    if (!entry.label.starts_with("views/") && !entry.label.starts_with("windows/")) continue;
+    const plan::Schedule schedule = schedule_of(entry.graph(), "gfx942");
+    CHECK_MESSAGE(schedule.kernels.size() == 1, entry.label);
+    CHECK_MESSAGE(schedule.workspace_bytes == 0, entry.label);
+  }
+}
+
+TEST_CASE("images of other sizes share the kernel of a padded filter, pool or concat") {
+  for (const char* program :
+       {"y = sum(windows(pad(x, [[1, 1], [1, 1]]), [3, 3], axes=[1, 2]), axes=[-2, -1])",
+        "y = max(windows(pad(x, [[1, 1], [1, 1]], value=-inf), [3, 3], axes=[1, 2], strides=[2, 2]), "
+        "axes=[-2, -1])",
+        "y = concat([x, x[:, :, 8:]], axis=2)"}) {
+    std::set<std::string> definitions;
+    for (const char* shape : {"3, 224, 224", "17, 1088, 1920", "64, 96, 160"}) {
+      const std::string spec = fmt::format(
+          R"({{"op": "fused", "program": "{}", "tensors": {{"x": {{"dtype": "f32", "shape": [{}]}}, "y": {{}}}}}})",
+          program, shape);
+      definitions.insert(
+          schedule_of(cli::parse_entries(spec, "").at(0).graph(), "gfx90a").kernels.at(0).definition);
+    }
+    CHECK_MESSAGE(definitions.size() == 1, std::string(program));
+  }
+}
+
 TEST_CASE(
     "ring.json gets the rings that it names when they are asked for, and only where blocks can run "
     "together") {

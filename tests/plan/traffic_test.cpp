@@ -124,6 +124,20 @@ TEST_CASE("sim counts each kernel's bytes for each buffer") {
   sum.check_one_pass("split_rows");
 }
 
+TEST_CASE("a concat reads no part beyond its ends, and a tile shares all but its rim") {
+  Counted("gfx90a",
+          spec_of(fused("y = concat([x, z], axis=1) + 1"), "f16", {64, 1024}, {"x", "z"}, R"("y": {})"))
+      .check_one_pass("map");
+  const auto pooled = [](std::string_view windows) {
+    const std::string program =
+        fmt::format("y = max(windows({}, axes=[0, 1], strides=[2, 2]), axes=[-2, -1])", windows);
+    return Counted("gfx90a", spec_of(fused(program), "f32", {64, 256}, {"x"}, R"("y": {})"));
+  };
+  pooled("x, [2, 2]").check_one_pass("windows");
+  // Each window alone would read it 2.25 times.
+  pooled("pad(x, [[1, 1], [1, 1]]), [3, 3]").check_one_pass("windows", 0.3);
+}
+
 TEST_CASE("maps read each input once") {
   Counted("gfx90a", spec_of(fused("y = x * z + x"), "f16", {64, 1024}, {"x", "z"}, R"("y": {})"))
       .check_one_pass("map");

@@ -15,7 +15,9 @@ ir::AxisSet axes_of_repeated_inputs(const Body& body, const Nest& nest) {
     ir::AxisSet own = 0;
     for (int a = 0; a < std::ssize(operand.strides); ++a)
       own |= operand.strides[a] != 0 ? ir::axis_bit(a) : 0;
-    if (!operand.is_position && operand.bounds.empty() && nest.reduced.front().strides[k] != 0 && own != body.reduced) axes |= own;
+    if (!operand.is_position && operand.bounds.empty() && nest.reduced.front().strides[k] != 0 &&
+        own != body.reduced)
+      axes |= own;
   }
   return axes == body.reduced ? 0 : axes;
 }
@@ -35,8 +37,9 @@ Proposal propose_broadcast_map(const MapStage& map, Planning& planning) {
     if (nest.operands[k].sweeps == 0 && nest.kept.front().strides[k] != 0)
       repeated_bytes += nest.operands[k].bytes();
   }
-  const bool is_in_scraps = nest.kept.size() > 1 &&
-                            nest.kept.front().extent * nest.operands[nest.primary].bytes() <= 4 * sector_bytes;
+  const bool is_in_scraps =
+      nest.kept.size() > 1 &&
+      nest.kept.front().extent * nest.operands[nest.primary].bytes() <= 4 * sector_bytes;
   // One small input that is no wider than the data costs a plain map only a load that hits the first cache.
   const bool is_cheap =
       2 * repeated_bytes <= swept_bytes(nest) && points_in(nest.kept) * repeated_bytes <= cached_bytes;

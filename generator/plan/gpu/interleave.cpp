@@ -31,7 +31,8 @@ std::optional<Candidate> candidate_for(const Nest& nest, std::size_t along, std:
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
     if (!nest.is_large(k)) continue;
     const std::int64_t step = candidate.along().strides[k];
-    if (candidate.skinny().strides[k] == 1 && step == candidate.skinny().extent && nest.operands[k].bounds.empty()) {
+    if (candidate.skinny().strides[k] == 1 && step == candidate.skinny().extent &&
+        nest.operands[k].bounds.empty()) {
       candidate.packed.push_back(k);
     } else if (std::abs(step) == 1) {
       has_planes = true;

@@ -35,7 +35,8 @@ struct Pieces {
   [[nodiscard]] Fit fit() const { return peeled ? Fit::peeled : Fit::exact; }
   // Whether a piece of operand k can go to shared memory as it lies, in one access.
   [[nodiscard]] bool can_copy(int k) const {
-    return !routes[k].is_bounded && (width == 1 || (routes[k].access == Access::aligned && !routes[k].backwards));
+    return !routes[k].is_bounded &&
+           (width == 1 || (routes[k].access == Access::aligned && !routes[k].backwards));
   }
 };
 

@@ -16,13 +16,13 @@ namespace {
 
 constexpr int longest_whole_axis = 4;  // Channels of a pixel, or the halves of a pair.
 constexpr int most_rows = 8;
-constexpr int wanted_bytes = 32;        // In flight, for each thread.
-constexpr int most_loaded_bytes = 400;  // They take registers.
-constexpr int most_loads = 512;         // So do their values, once they are widened.
-constexpr int most_nodes = 4096;        // This bounds a kernel's compile time,
+constexpr int wanted_bytes = 32;            // In flight, for each thread.
+constexpr int most_loaded_bytes = 400;      // They take registers.
+constexpr int most_loads = 512;             // So do their values, once they are widened.
+constexpr int most_nodes = 4096;            // This bounds a kernel's compile time,
 constexpr int most_copied_nodes = 1 << 16;  // and this the time to plan it.
-constexpr double least_saving = 0.08;   // Of a point's loads, for twice the tile.
-constexpr double most_waste = 0.15;     // Of threads' points, past the end of an axis.
+constexpr double least_saving = 0.08;       // Of a point's loads, for twice the tile.
+constexpr double most_waste = 0.15;         // Of threads' points, past the end of an axis.
 
 std::int64_t points_of(const Dims& tile) {
   return std::accumulate(tile.begin(), tile.end(), std::int64_t{1}, std::multiplies{});
@@ -37,7 +37,13 @@ struct Cost {
   double all_loads = 0;  // Of all threads.
 };
 
-Cost cost_of(const Body& body, const Nest& nest, Dims tile) {
+bool saves(const Cost& cost, const Cost& other) {
+  return cost.all_loads < (1 - least_saving) * other.all_loads;
+}
+
+// Nothing beyond the limits.
+std::optional<Cost> cost_of(const Body& body, const Nest& nest, Dims tile) {
+  if (points_of(tile) * std::ssize(body.first_sweep().nodes) > most_copied_nodes) return std::nullopt;
   std::set<ir::TensorId> large;
   for (const ir::NodeId id : body.first_sweep().nodes) {
     const auto* load = std::get_if<ir::Load>(&body.program().nodes[id].op);
@@ -51,12 +57,14 @@ Cost cost_of(const Body& body, const Nest& nest, Dims tile) {
     ++cost.loads;
     cost.loaded_bytes += size_of(node.type);
   }
-  cost.all_loads = static_cast<double>(cost.loads) * static_cast<double>(points_in(stage.program, stage.kept));
+  if (cost.nodes > most_nodes || cost.loads > most_loads) return std::nullopt;
+  cost.all_loads =
+      static_cast<double>(cost.loads) * static_cast<double>(points_in(stage.program, stage.kept));
   return cost;
 }
 
-// Along the first long axis: as many points as fill an aligned store, or a word at least, but no more than fill a
-// vector of any operand.
+// Along the first long axis: as many points as fill an aligned store, or a word at least, but no more than
+// fill a vector of any operand.
 std::int64_t run_length(const Nest& nest, std::size_t along) {
   const Operand& output = nest.operands[nest.primary];
   int largest = output.bytes();
@@ -67,9 +75,11 @@ std::int64_t run_length(const Nest& nest, std::size_t along) {
     if (move_together(operand, output)) start = std::min(start, operand.offset);
   }
   std::int64_t aligned = std::gcd<std::int64_t>(vector_bytes / output.bytes(), start);
-  for (const Axis& axis : std::span(nest.reduced).subspan(along + 1)) aligned = std::gcd(aligned, axis.strides[nest.primary]);
+  for (const Axis& axis : std::span(nest.reduced).subspan(along + 1))
+    aligned = std::gcd(aligned, axis.strides[nest.primary]);
   aligned = std::max<std::int64_t>(aligned, 4 / output.bytes());
-  return std::min<std::int64_t>(vector_bytes / largest, aligned / std::gcd(aligned, nest.reduced[along].strides[nest.primary]));
+  return std::min<std::int64_t>(vector_bytes / largest,
+                                aligned / std::gcd(aligned, nest.reduced[along].strides[nest.primary]));
 }
 
 Dims first_tile(const Nest& nest, const Planning& planning) {
@@ -83,10 +93,37 @@ Dims first_tile(const Nest& nest, const Planning& planning) {
     const std::optional<std::size_t> packed = packed_axis(nest, k);
     if (!packed) continue;
     tile[*packed] = axes[*packed].extent;
-    run = std::max(run, std::gcd<std::int64_t>(vector_bytes / nest.operands[k].bytes() / (tile[*packed] % 2 == 0 ? 2 : 1), axes[along].extent));
+    run = std::max(run, std::gcd<std::int64_t>(
+                            vector_bytes / nest.operands[k].bytes() / (tile[*packed] % 2 == 0 ? 2 : 1),
+                            axes[along].extent));
   }
   tile[along] = std::min(planning.tuned(key::vector, run), power_of_two_below(axes[along].extent));
   return tile;
+}
+
+// Each round doubles the axis along which points share the most, or else gives a thread more to load.
+std::optional<Cost> with_rows(const Body& body, const Nest& nest, const Dims& first,
+                              const Planning& planning) {
+  const Axes& axes = nest.reduced;
+  const std::size_t along = first_long_axis(nest);
+  std::optional<Cost> chosen = cost_of(body, nest, first);
+  Dims last = first;
+  for (std::int64_t rows = 2; chosen && rows <= planning.tuned(key::unroll, most_rows); rows *= 2) {
+    std::optional<Cost> best;
+    for (std::size_t a = along + 1; a < std::min(axes.size(), along + 3); ++a) {
+      Dims doubled = last;
+      doubled[a] *= 2;
+      if (waste(axes[a].extent, doubled[a]) > most_waste) continue;
+      std::optional<Cost> cost = cost_of(body, nest, std::move(doubled));
+      if (cost && (!best || saves(*cost, *best))) best = std::move(cost);
+    }
+    if (!best) break;
+    last = best->tile;
+    const bool gains = saves(*best, *chosen) && best->loaded_bytes <= most_loaded_bytes;
+    if (gains || chosen->loaded_bytes < wanted_bytes || planning.is_tuned(key::unroll))
+      chosen = std::move(best);
+  }
+  return chosen;
 }
 
 }  // namespace
@@ -101,7 +138,8 @@ bool move_together(const Operand& a, const Operand& b) {
 std::size_t first_long_axis(const Nest& nest) {
   const Axes& axes = nest.reduced;
   std::size_t along = 0;
-  while (along + 1 < axes.size() && points_in(std::span(axes).first(along + 1)) <= longest_whole_axis) ++along;
+  while (along + 1 < axes.size() && points_in(std::span(axes).first(along + 1)) <= longest_whole_axis)
+    ++along;
   return along;
 }
 
@@ -114,33 +152,15 @@ std::optional<std::size_t> packed_axis(const Nest& nest, int k) {
 }
 
 std::optional<Dims> choose_stencil_tile(const Body& body, const Nest& nest, const Planning& planning) {
-  const Axes& axes = nest.reduced;
   const std::size_t along = first_long_axis(nest);
-  const auto cost_within_limits = [&](Dims tile) -> std::optional<Cost> {
-    if (points_of(tile) * std::ssize(body.first_sweep().nodes) > most_copied_nodes) return std::nullopt;
-    Cost cost = cost_of(body, nest, std::move(tile));
-    if (cost.nodes > most_nodes || cost.loads > most_loads) return std::nullopt;
-    return cost;
-  };
+  Dims tile = first_tile(nest, planning);
   std::optional<Cost> chosen;
-  for (Dims tile = first_tile(nest, planning); !chosen && tile[along] > 0; tile[along] /= 2) chosen = cost_within_limits(tile);
+  for (; !chosen && tile[along] > 0; tile[along] /= 2) chosen = with_rows(body, nest, tile, planning);
   if (!chosen) return std::nullopt;
-
-  // Each round doubles the axis along which points share the most, or else gives a thread more to load.
-  Cost last = *chosen;
-  for (std::int64_t rows = 2; rows <= planning.tuned(key::unroll, most_rows); rows *= 2) {
-    std::optional<Cost> best;
-    for (std::size_t a = along + 1; a < std::min(axes.size(), along + 3); ++a) {
-      Dims doubled = last.tile;
-      doubled[a] *= 2;
-      if (waste(axes[a].extent, doubled[a]) > most_waste) continue;
-      std::optional<Cost> cost = cost_within_limits(std::move(doubled));
-      if (cost && (!best || cost->all_loads < (1 - least_saving) * best->all_loads)) best = std::move(cost);
-    }
-    if (!best) break;
-    const bool saves = best->all_loads <= (1 - least_saving) * chosen->all_loads && best->loaded_bytes <= most_loaded_bytes;
-    if (saves || chosen->loaded_bytes < wanted_bytes || planning.is_tuned(key::unroll)) chosen = best;
-    last = std::move(*best);
+  // Where a row is all that a thread has room for, half of one may let it share far more.
+  if (tile[along] > 0 && 2 * chosen->loaded_bytes > most_loaded_bytes && !planning.is_tuned(key::vector)) {
+    std::optional<Cost> halved = with_rows(body, nest, tile, planning);
+    if (halved && halved->all_loads < chosen->all_loads * 2 / 3) chosen = std::move(halved);
   }
   return std::move(chosen->tile);
 }

@@ -22,7 +22,9 @@ bool only_sums(const Body& body) {
     return total.kind == ir::Reduction::sum && is_floating(total.type) && total.type == totals.front().type &&
            stage.program.nodes[total.operand].axes == (stage.kept | stage.reduced);
   };
-  const auto is_final = [&](const ir::Store& store) { return store.tensor < std::ssize(stage.program.buffers); };
+  const auto is_final = [&](const ir::Store& store) {
+    return store.tensor < std::ssize(stage.program.buffers);
+  };
   return body.sweeps() == 1 && body.steps[1].writes.empty() && std::ranges::all_of(totals, is_sum) &&
          std::ranges::all_of(stage.program.stores, is_final);
 }
