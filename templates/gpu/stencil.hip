@@ -10,6 +10,8 @@ namespace hk {
 struct TilePiece {
   int operand;
   int width;
+  int start;  // Pieces that follow one another in memory share this entry of Geometry::offset,
+  int shift;  // and lie this many elements after it.
   int first_bound;
   int bounds;
   // Stores that follow one another in memory pass through shared memory as a run, so that neighbouring
@@ -32,7 +34,7 @@ struct Stencil {
     Grid<Index> grid;
     Index tiles;
     Axes<Index, Config::operands, Config::rank> axes;
-    Index offset[Config::pieces];
+    Index offset[Config::offsets];
   };
 
   u8* const* pointer;
@@ -41,9 +43,9 @@ struct Stencil {
   Offsets<Index, Config::operands> at = {};
   mutable u32 word[Config::pieces][4] = {};
 
-  template <class T, int p, int k = Config::piece[p].operand>
+  template <class T, int p, int k = Config::piece[p].operand, int start = Config::piece[p].start>
   HK_FN T position() const {
-    return T(i64(pointer[k])) + T(at.of[k] + geometry.offset[p]);
+    return T(i64(pointer[k])) + T(at.of[k] + geometry.offset[start]);
   }
 
   template <int first, int count>
@@ -77,7 +79,8 @@ struct Stencil {
         write<Space::global, bytes>(pointer[piece.operand] + start + slot % piece.run_length * bytes,
                                     word[p]);
     } else {
-      const i64 offset = i64(at.of[piece.operand] + geometry.offset[p]) * element_bytes;
+      const i64 offset =
+          (i64(at.of[piece.operand] + geometry.offset[piece.start]) + piece.shift) * element_bytes;
       const bool is_there = all_hold<piece.first_bound, piece.bounds>();
       if constexpr (move == Move::load) {
         if (is_there) read<Space::global, bytes>(pointer[piece.operand] + offset, word[p]);
@@ -116,7 +119,6 @@ struct Stencil {
     } else if constexpr (sizeof(T) == 1 && Config::piece[element.piece].width > 1) {
       // One instruction, where the compiler would shift and mask.
       value.word[0] = __byte_perm(word[element.piece][byte / 4], 0, 0x4440 + byte % 4);
-      __builtin_assume(value.word[0] < 256);
 #endif
     } else {
       value.word[0] = word[element.piece][byte / 4] >> byte % 4 * 8;

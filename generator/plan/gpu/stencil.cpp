@@ -19,40 +19,58 @@ namespace {
 constexpr int stencil_threads = 128;
 constexpr int short_row_bytes = 32 * vector_bytes;
 constexpr int most_staged_bytes = 256;  // A thread's, which leaves room for several blocks on a unit.
+constexpr int most_nodes_a_staged_byte =
+    4;  // With more, instructions set the speed, and staging adds to them.
 constexpr int most_terms = 81;
 constexpr int most_window_nodes = 2048;  // With its terms written out.
 constexpr int most_steps_apart = 8;      // For two loads to count as neighbours.
 // Of launch arguments: an offset for each piece, and strides. The rest is for the program's own.
 constexpr int most_geometry_bytes = 1792;
 
-// Whether neighbouring threads would each use a scrap of another sector of a large operand.
-bool is_crossed(const Nest& nest) {
-  const std::size_t along = first_long_axis(nest);
+// The densest axis of a large operand of which neighbouring threads would each use a scrap of another sector.
+std::optional<std::ptrdiff_t> crossing_axis(const Nest& nest) {
+  const auto along = nest.reduced.begin() + static_cast<std::ptrdiff_t>(first_long_axis(nest));
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
-    const std::int64_t step = std::abs(nest.reduced[along].strides[k]);
-    const auto is_denser = [&](const Axis& axis) {
-      return axis.strides[k] != 0 && std::abs(axis.strides[k]) < step;
+    if (!nest.is_large(k) || std::abs(along->strides[k]) * nest.operands[k].bytes() < sector_bytes) continue;
+    const auto spread = [&](const Axis& axis) {
+      return std::pair(axis.strides[k] == 0, std::abs(axis.strides[k]));
     };
-    if (nest.is_large(k) && step * nest.operands[k].bytes() >= sector_bytes &&
-        std::ranges::any_of(std::span(nest.reduced).subspan(along + 1), is_denser))
-      return true;
+    const auto densest = std::ranges::min_element(along, nest.reduced.end(), {}, spread);
+    if (densest != along) return densest - nest.reduced.begin();
   }
-  return false;
+  return std::nullopt;
+}
+
+// Windows read more than they write, so where the two sides differ, threads follow the input.
+Nest stencil_nest(const Body& map) {
+  Nest nest = make_nest(map);
+  if (const std::optional<std::ptrdiff_t> crossing = crossing_axis(nest)) {
+    const auto moved = nest.reduced.begin() + *crossing;
+    std::rotate(nest.reduced.begin(), moved, moved + 1);
+  }
+  return nest;
+}
+
+// The bytes of shared memory for each thread's runs of stores.
+int room_for_runs(const Body& body, int threads, const Planning& planning) {
+  const Step& step = body.first_sweep();
+  std::int64_t written_bytes = 0;
+  for (const Write& write : step.writes) written_bytes += body.operands[write.operand].bytes();
+  if (!planning.is_on(key::stream, std::ssize(step.nodes) <= most_nodes_a_staged_byte * written_bytes))
+    return 0;
+  return std::min(most_staged_bytes, planning.target.shared_bytes / threads);
 }
 
 // `forms` differ only in their arithmetic, and the one that shares the most is taken.
 Proposal offer_stencil(std::span<const Body> forms, Planning& planning) {
   const Body& map = forms.front();
-  const Nest nest = make_nest(map);
-  if (const auto decline = first_of({{map.has_conditional_write(), "a store is conditional"},
-                                     {map.gathered_bytes > 0, "an index is computed"},
-                                     {is_crossed(nest), "its operands run along different axes"}}))
-    return *decline;
-  const std::optional<Dims> chosen = choose_stencil_tile(map, nest, planning);
-  if (!chosen) return Decline{"a point takes too much to write out"};
-  const Dims& tile = *chosen;
+  if (map.has_conditional_write()) return Decline{"a store is conditional"};
+  if (map.gathered_bytes > 0) return Decline{"an index is computed"};
+  const Nest nest = stencil_nest(map);
+  const std::optional<Dims> tile = choose_stencil_tile(map, nest, planning);
+  if (!tile) return Decline{"a point takes too much to write out"};
   std::vector<Stage> unrolled;
-  for (const Body& form : forms) unrolled.push_back(unroll(form, make_nest(form), tile));
+  for (const Body& form : forms) unrolled.push_back(unroll(form, stencil_nest(form), *tile));
   const auto size = [](const Stage& stage) { return stage.program.nodes.size(); };
   const Body body = make_body(planning.keep(std::move(*std::ranges::min_element(unrolled, {}, size))));
   StencilPieces pieces(body);
@@ -60,17 +78,16 @@ Proposal offer_stencil(std::span<const Body> forms, Planning& planning) {
   const std::size_t operands = pieces.nest().operands.size();
 
   KernelConfig config{.skeleton = {"Stencil", "gpu/stencil.hip"},
-                      .pieces = {.width = static_cast<int>(tile[first_long_axis(nest)])}};
+                      .pieces = {.width = static_cast<int>((*tile)[first_long_axis(nest)])}};
   config.threads = static_cast<int>(planning.tuned(key::block, stencil_threads));
   config.blocks = divide_up(points_in(tiles), config.threads);
+  config.shared_bytes =
+      std::int64_t{config.threads} * pieces.stage_runs(room_for_runs(body, config.threads, planning));
   config.geometry.add("tiles", points_in(tiles));
   config.geometry.add_axes("axes", tiles, operands);
-  const int room = std::min(most_staged_bytes, planning.target.shared_bytes / config.threads);
-  config.shared_bytes =
-      std::int64_t{config.threads} * pieces.stage_runs(planning.is_on(key::stream, true) ? room : 0);
   config.set("flushes", config.shared_bytes > 0);
   config.set("rank", tiles.size());
-  config.details.emplace_back("tile", fmt::format("{}", fmt::join(tile.rbegin(), tile.rend(), " x ")));
+  config.details.emplace_back("tile", fmt::format("{}", fmt::join(tile->rbegin(), tile->rend(), " x ")));
   pieces.add_to(config);
   const int index_bits = pieces.nest().needs_wide_indices() ? 64 : 32;
   if (config.geometry.bytes(index_bits) + sizeof(void*) * operands > most_geometry_bytes)
@@ -172,6 +189,7 @@ Proposal propose_stencil(const MapStage& map, Planning& planning) {
   if (const auto decline =
           planning.veto(key::stencil, {{!gains, "neighbouring points share no elements or vectors"}}))
     return *decline;
+  if (crossing_axis(map.nest)) return Decline{"its operands run along different axes"};
   return offer_stencil({&map.body, 1}, planning);
 }
 

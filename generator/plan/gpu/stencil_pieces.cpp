@@ -1,6 +1,7 @@
 #include "generator/plan/gpu/stencil_pieces.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "generator/plan/gpu/stencil_tile.hpp"
 
@@ -57,6 +58,7 @@ void StencilPieces::add_pieces(int k, std::vector<int> members) {
   operand.footprint = std::min(operand.footprint, (nest_.span_of(k) + 1) * operand.bytes());
 
   Route& route = routes_.emplace_back(Route{operand.is_position ? Access::position : Access::special});
+  const std::size_t first_piece = pieces_.size();
   for (std::span<const int> rest = members; !rest.empty();) {
     int width = vector_bytes / operand.bytes();
     while (width > 1 && !starts_a_vector(rest, width)) width /= 2;
@@ -64,6 +66,21 @@ void StencilPieces::add_pieces(int k, std::vector<int> members) {
     pieces_.push_back({k, rest.front(), width});
     route.width = std::max(route.width, width);
     rest = rest.subspan(width);
+  }
+  add_offsets(std::span(pieces_).subspan(first_piece));
+}
+
+// An instruction adds a constant to its address for nothing.
+void StencilPieces::add_offsets(std::span<Piece> pieces) {
+  const Operand& operand = nest_.operands[pieces.front().operand];
+  std::multimap<std::int64_t, Piece*> by_offset;
+  for (Piece& piece : pieces) by_offset.emplace(elements_[piece.first].offset - operand.offset, &piece);
+  std::int64_t end = -1;
+  for (const auto& [offset, piece] : by_offset) {
+    if (offset > end || operand.is_position) offsets_.push_back(offset);
+    piece->start = static_cast<int>(offsets_.size()) - 1;
+    piece->shift = static_cast<int>(offset - offsets_.back());
+    end = std::max(end, offset + piece->width);
   }
 }
 
@@ -100,17 +117,16 @@ int StencilPieces::stage_runs(int room) {
 void StencilPieces::add_to(KernelConfig& config) const {
   Table pieces{"TilePiece", "piece"};
   Table bounds{"Bound", "bound"};
-  Dims offsets;
   for (const Piece& piece : pieces_) {
-    const Operand& first = elements_[piece.first];
-    pieces.rows.push_back({piece.operand, piece.width, std::ssize(bounds.rows), std::ssize(first.bounds),
-                           piece.run_length, piece.place_in_run, piece.on_chip});
-    for (const Bound& bound : first.bounds)
+    const std::vector<Bound>& own = elements_[piece.first].bounds;
+    pieces.rows.push_back({piece.operand, piece.width, piece.start, piece.shift, std::ssize(bounds.rows),
+                           std::ssize(own), piece.run_length, piece.place_in_run, piece.on_chip});
+    for (const Bound& bound : own)
       bounds.rows.push_back({places_[bound.operand].front(), bound.is_negative ? 1 : 0});
-    offsets.push_back(first.offset - nest_.operands[piece.operand].offset);
   }
+  config.set("offsets", offsets_.size());
   config.pieces.routes = routes_;
-  config.geometry.add_array("offset", offsets);
+  config.geometry.add_array("offset", offsets_);
   config.set("pieces", pieces_.size());
   config.tables = {std::move(pieces), std::move(bounds), {"TileElement", "element", places_}};
   config.add_detail("pieces a thread", std::ssize(pieces_));

@@ -26,6 +26,8 @@ class StencilPieces {
     int operand = 0;
     int first = 0;  // Element.
     int width = 1;
+    int start = 0;  // These are TilePiece's members.
+    int shift = 0;
     int run_length = 1;
     int place_in_run = 0;
     int on_chip = 0;
@@ -34,11 +36,13 @@ class StencilPieces {
   [[nodiscard]] bool starts_a_vector(std::span<const int> elements, int width) const;
   [[nodiscard]] bool follows(const Piece& before, const Piece& piece) const;
   void add_pieces(int k, std::vector<int> members);
+  void add_offsets(std::span<Piece> pieces);
 
   const std::vector<Operand>& elements_;
   Nest nest_;
   std::vector<Route> routes_;
   std::vector<Piece> pieces_;
+  Dims offsets_;
   std::vector<Dims> places_;  // Of each element: its piece, and its lane there.
 };
 

@@ -15,10 +15,11 @@ namespace hipkiln::plan::gpu {
 namespace {
 
 constexpr int longest_whole_axis = 4;  // Channels of a pixel, or the halves of a pair.
+constexpr int crossed_side = 4;
 constexpr int most_rows = 8;
-constexpr int wanted_bytes = 32;            // In flight, for each thread.
-constexpr int most_loaded_bytes = 400;      // They take registers.
-constexpr int most_loads = 512;             // So do their values, once they are widened.
+constexpr int wanted_bytes = 16;            // In flight, for each thread.
+constexpr int most_loaded_bytes = 400;      // They take registers. Single bytes may go on to the next limit.
+constexpr int most_loads = 512;             // Their values take more, once they are widened.
 constexpr int most_nodes = 4096;            // This bounds a kernel's compile time,
 constexpr int most_copied_nodes = 1 << 16;  // and this the time to plan it.
 constexpr double least_saving = 0.08;       // Of a point's loads, for twice the tile.
@@ -97,6 +98,11 @@ Dims first_tile(const Nest& nest, const Planning& planning) {
                             vector_bytes / nest.operands[k].bytes() / (tile[*packed] % 2 == 0 ? 2 : 1),
                             axes[along].extent));
   }
+  // Where threads follow an input, the output's own axis is the next, and a tile takes a little of both.
+  if (along + 1 < axes.size() && axes[along + 1].strides[nest.primary] < axes[along].strides[nest.primary]) {
+    run = std::min(crossed_side, vector_bytes / nest.operands[nest.primary].bytes());
+    tile[along + 1] = std::min(run, power_of_two_below(axes[along + 1].extent));
+  }
   tile[along] = std::min(planning.tuned(key::vector, run), power_of_two_below(axes[along].extent));
   return tile;
 }
@@ -119,7 +125,8 @@ std::optional<Cost> with_rows(const Body& body, const Nest& nest, const Dims& fi
     }
     if (!best) break;
     last = best->tile;
-    const bool gains = saves(*best, *chosen) && best->loaded_bytes <= most_loaded_bytes;
+    const bool gains =
+        saves(*best, *chosen) && best->loaded_bytes <= std::max<std::int64_t>(most_loaded_bytes, best->loads);
     if (gains || chosen->loaded_bytes < wanted_bytes || planning.is_tuned(key::unroll))
       chosen = std::move(best);
   }
