@@ -15,11 +15,12 @@ namespace hipkiln::plan::gpu {
 namespace {
 
 constexpr int longest_whole_axis = 4;  // Channels of a pixel, or the halves of a pair.
-constexpr int crossed_side = 4;
+constexpr int crossed_side = 4;        // Its square, times a window, is what the registers hold.
 constexpr int most_rows = 8;
 constexpr int wanted_bytes = 16;            // In flight, for each thread.
 constexpr int most_loaded_bytes = 400;      // They take registers. Single bytes may go on to the next limit.
 constexpr int most_loads = 512;             // Their values take more, once they are widened.
+constexpr int most_loads_on_amd = 128;      // Beyond it, hipRTC takes so many that few waves share a unit.
 constexpr int most_nodes = 4096;            // This bounds a kernel's compile time,
 constexpr int most_copied_nodes = 1 << 16;  // and this the time to plan it.
 constexpr double least_saving = 0.08;       // Of a point's loads, for twice the tile.
@@ -40,6 +41,11 @@ struct Cost {
 
 bool saves(const Cost& cost, const Cost& other) {
   return cost.all_loads < (1 - least_saving) * other.all_loads;
+}
+
+bool has_registers(const Cost& cost, const Target& target) {
+  if (target.vendor == Vendor::amd && cost.loads > most_loads_on_amd) return false;
+  return cost.loaded_bytes <= std::max<std::int64_t>(most_loaded_bytes, cost.loads);
 }
 
 // Nothing beyond the limits.
@@ -125,8 +131,7 @@ std::optional<Cost> with_rows(const Body& body, const Nest& nest, const Dims& fi
     }
     if (!best) break;
     last = best->tile;
-    const bool gains =
-        saves(*best, *chosen) && best->loaded_bytes <= std::max<std::int64_t>(most_loaded_bytes, best->loads);
+    const bool gains = saves(*best, *chosen) && has_registers(*best, planning.target);
     if (gains || chosen->loaded_bytes < wanted_bytes || planning.is_tuned(key::unroll))
       chosen = std::move(best);
   }
