@@ -15,7 +15,8 @@ namespace hipkiln::plan::gpu {
 namespace {
 
 constexpr int longest_whole_axis = 4;  // Channels of a pixel, or the halves of a pair.
-constexpr int crossed_side = 4;        // Its square, times a window, is what the registers hold.
+constexpr int crossed_side =
+    4;  // Along the output. A vector of the input times this is what the registers hold.
 constexpr int most_rows = 8;
 constexpr int wanted_bytes = 16;            // In flight, for each thread.
 constexpr int most_loaded_bytes = 400;      // They take registers. Single bytes may go on to the next limit.
@@ -70,23 +71,33 @@ std::optional<Cost> cost_of(const Body& body, const Nest& nest, Dims tile) {
   return cost;
 }
 
-// Along the first long axis: as many points as fill an aligned store, or a word at least, but no more than
-// fill a vector of any operand.
-std::int64_t run_length(const Nest& nest, std::size_t along) {
+// The most elements, up to a vector's, to which all rows of the output are aligned.
+std::int64_t row_alignment(const Nest& nest) {
   const Operand& output = nest.operands[nest.primary];
-  int largest = output.bytes();
   std::int64_t start = output.offset;
-  for (int k = 0; k < std::ssize(nest.operands); ++k) {
-    const Operand& operand = nest.operands[k];
-    if (nest.is_large(k) && nest.reduced[along].strides[k] != 0) largest = std::max(largest, operand.bytes());
+  for (const Operand& operand : nest.operands) {
     if (move_together(operand, output)) start = std::min(start, operand.offset);
   }
-  std::int64_t aligned = std::gcd<std::int64_t>(vector_bytes / output.bytes(), start);
-  for (const Axis& axis : std::span(nest.reduced).subspan(along + 1))
-    aligned = std::gcd(aligned, axis.strides[nest.primary]);
-  aligned = std::max<std::int64_t>(aligned, 4 / output.bytes());
-  return std::min<std::int64_t>(vector_bytes / largest,
-                                aligned / std::gcd(aligned, nest.reduced[along].strides[nest.primary]));
+  std::int64_t elements = std::gcd<std::int64_t>(vector_bytes / output.bytes(), start);
+  for (const Axis& axis : std::span(nest.reduced).subspan(first_long_axis(nest) + 1))
+    elements = std::gcd(elements, axis.strides[nest.primary]);
+  return elements;
+}
+
+// The points that fill a vector of the widest operand that varies along the axis.
+std::int64_t points_a_vector(const Nest& nest, const Axis& axis) {
+  int largest = nest.operands[nest.primary].bytes();
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    if (nest.is_large(k) && axis.strides[k] != 0) largest = std::max(largest, nest.operands[k].bytes());
+  }
+  return vector_bytes / largest;
+}
+
+// As many points as fill an aligned store, or a word at least.
+std::int64_t run_length(const Nest& nest, const Axis& along) {
+  const std::int64_t elements =
+      std::max<std::int64_t>(row_alignment(nest), 4 / nest.operands[nest.primary].bytes());
+  return std::min(points_a_vector(nest, along), elements / std::gcd(elements, along.strides[nest.primary]));
 }
 
 Dims first_tile(const Nest& nest, const Planning& planning) {
@@ -94,7 +105,7 @@ Dims first_tile(const Nest& nest, const Planning& planning) {
   const std::size_t along = first_long_axis(nest);
   Dims tile(axes.size(), 1);
   for (std::size_t a = 0; a < along; ++a) tile[a] = axes[a].extent;
-  std::int64_t run = run_length(nest, along);
+  std::int64_t run = run_length(nest, axes[along]);
   // Planes on one side are loaded as vectors, however the other side packs them.
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
     const std::optional<std::size_t> packed = packed_axis(nest, k);
@@ -106,8 +117,8 @@ Dims first_tile(const Nest& nest, const Planning& planning) {
   }
   // Where threads follow an input, the output's own axis is the next, and a tile takes a little of both.
   if (along + 1 < axes.size() && axes[along + 1].strides[nest.primary] < axes[along].strides[nest.primary]) {
-    run = std::min(crossed_side, vector_bytes / nest.operands[nest.primary].bytes());
-    tile[along + 1] = std::min(run, power_of_two_below(axes[along + 1].extent));
+    run = points_a_vector(nest, axes[along]);
+    tile[along + 1] = std::min<std::int64_t>({run, crossed_side, power_of_two_below(axes[along + 1].extent)});
   }
   tile[along] = std::min(planning.tuned(key::vector, run), power_of_two_below(axes[along].extent));
   return tile;
@@ -120,6 +131,9 @@ std::optional<Cost> with_rows(const Body& body, const Nest& nest, const Dims& fi
   const std::size_t along = first_long_axis(nest);
   std::optional<Cost> chosen = cost_of(body, nest, first);
   Dims last = first;
+  // Stores of less than a word fill their sectors by turns, which must follow soon.
+  const int wanted =
+      row_alignment(nest) * nest.operands[nest.primary].bytes() < 4 ? wanted_bytes / 2 : wanted_bytes;
   for (std::int64_t rows = 2; chosen && rows <= planning.tuned(key::unroll, most_rows); rows *= 2) {
     std::optional<Cost> best;
     for (std::size_t a = along + 1; a < std::min(axes.size(), along + 3); ++a) {
@@ -132,8 +146,7 @@ std::optional<Cost> with_rows(const Body& body, const Nest& nest, const Dims& fi
     if (!best) break;
     last = best->tile;
     const bool gains = saves(*best, *chosen) && has_registers(*best, planning.target);
-    if (gains || chosen->loaded_bytes < wanted_bytes || planning.is_tuned(key::unroll))
-      chosen = std::move(best);
+    if (gains || chosen->loaded_bytes < wanted || planning.is_tuned(key::unroll)) chosen = std::move(best);
   }
   return chosen;
 }
