@@ -1,4 +1,6 @@
 // Plans a map with repeated inputs as a sweep of columns that has no totals.
+#include <algorithm>
+
 #include "generator/plan/gpu/keys.hpp"
 #include "generator/plan/gpu/strategies.hpp"
 
@@ -15,9 +17,7 @@ ir::AxisSet axes_of_repeated_inputs(const Body& body, const Nest& nest) {
     ir::AxisSet own = 0;
     for (int a = 0; a < std::ssize(operand.strides); ++a)
       own |= operand.strides[a] != 0 ? ir::axis_bit(a) : 0;
-    if (!operand.is_position && operand.bounds.empty() && nest.reduced.front().strides[k] != 0 &&
-        own != body.reduced)
-      axes |= own;
+    if (!operand.is_position && nest.reduced.front().strides[k] != 0 && own != body.reduced) axes |= own;
   }
   return axes == body.reduced ? 0 : axes;
 }
@@ -43,9 +43,11 @@ Proposal propose_broadcast_map(const MapStage& map, Planning& planning) {
   // One small input that is no wider than the data costs a plain map only a load that hits the first cache.
   const bool is_cheap =
       2 * repeated_bytes <= swept_bytes(nest) && points_in(nest.kept) * repeated_bytes <= cached_bytes;
+  const bool has_bounds = std::ranges::any_of(nest.operands, &Operand::is_sign);
   const bool gains = has_vectors ? !is_cheap : repeated_bytes > swept_bytes(nest);
   if (auto decline =
           planning.veto(key::broadcast, {{is_in_scraps, "its rows are too short"},
+                                         {has_bounds, "only a part of a concat may need the repeated input"},
                                          {!gains, "loading the repeated inputs again costs little"}}))
     return *decline;
   return offer_sweep(shape, body, nest, nest, planning);

@@ -12,6 +12,8 @@ namespace {
 constexpr int thread_bytes = 32;
 constexpr int map_threads = 128;  // Up to 2% faster than 256.
 constexpr int wanted_run_bytes = 1024;
+// Where both sides share only a sector, one block should read all those of an input's line.
+constexpr int short_run_bytes = 256;
 
 // Where an input shares only a short innermost axis with the output, the output's order would read it in
 // scattered scraps. This walks a stretch of the output, then the input's next axes, then the rest.
@@ -107,7 +109,10 @@ Offer offer_map(const MapStage& map, const Planning& planning) {
 }  // namespace
 
 MapWalk walk_of(const Nest& nest, const Planning& planning) {
-  Axes axes = with_long_runs_on_both_sides(nest, planning.tuned(key::run, wanted_run_bytes));
+  const bool is_one_sector =
+      nest.reduced.front().extent * nest.operands[nest.primary].bytes() == sector_bytes;
+  Axes axes = with_long_runs_on_both_sides(
+      nest, planning.tuned(key::run, is_one_sector ? short_run_bytes : wanted_run_bytes));
   const int full = full_width(nest, axes.front());
   Pieces pieces =
       choose_pieces(nest, axes, static_cast<int>(planning.tuned(key::vector, full, 1, full)), true);

@@ -25,7 +25,10 @@ constexpr int most_loads_on_amd = 128;      // Beyond it, hipRTC takes so many t
 constexpr int most_nodes = 4096;            // This bounds a kernel's compile time,
 constexpr int most_copied_nodes = 1 << 16;  // and this the time to plan it.
 constexpr double least_saving = 0.08;       // Of a point's loads, for twice the tile.
-constexpr double most_waste = 0.15;         // Of threads' points, past the end of an axis.
+// With plenty in flight and little to compute, more threads are worth more than fewer loads from the cache.
+constexpr int plenty_of_bytes = 128;
+constexpr double least_saving_when_light = 0.25;
+constexpr double most_waste = 0.15;  // Of threads' points, past the end of an axis.
 
 std::int64_t points_of(const Dims& tile) {
   return std::accumulate(tile.begin(), tile.end(), std::int64_t{1}, std::multiplies{});
@@ -41,7 +44,8 @@ struct Cost {
 };
 
 bool saves(const Cost& cost, const Cost& other) {
-  return cost.all_loads < (1 - least_saving) * other.all_loads;
+  const bool is_light = other.loaded_bytes >= plenty_of_bytes && other.nodes <= other.loaded_bytes;
+  return cost.all_loads < (1 - (is_light ? least_saving_when_light : least_saving)) * other.all_loads;
 }
 
 bool has_registers(const Cost& cost, const Target& target) {
