@@ -17,7 +17,7 @@ namespace hipkiln::plan {
 struct Bound {
   int operand = 0;
   bool is_negative = false;
-  bool operator==(const Bound&) const = default;
+  auto operator<=>(const Bound&) const = default;
 };
 
 // Elements at an affine function of the loop indices; or, for a position, that function's value itself.
@@ -32,8 +32,8 @@ struct Operand {
   bool is_sign = false;            // A position of which only the sign is used.
   std::vector<Bound> bounds = {};  // It has elements only where all hold.
   std::int64_t reach = 0;          // How far from `offset` a skeleton may start it, in elements.
-  int sweeps = 0;              // How many of them use it.
-  std::int64_t footprint = 0;  // The bytes that it touches.
+  int sweeps = 0;                  // How many of them use it.
+  std::int64_t footprint = 0;      // The bytes that it touches.
 
   [[nodiscard]] int bytes() const { return size_of(dtype); }
 };

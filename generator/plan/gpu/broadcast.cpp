@@ -1,4 +1,6 @@
 // Plans a map with repeated inputs as a sweep of columns that has no totals.
+#include <algorithm>
+
 #include "generator/plan/gpu/keys.hpp"
 #include "generator/plan/gpu/strategies.hpp"
 
@@ -35,14 +37,17 @@ Proposal propose_broadcast_map(const MapStage& map, Planning& planning) {
     if (nest.operands[k].sweeps == 0 && nest.kept.front().strides[k] != 0)
       repeated_bytes += nest.operands[k].bytes();
   }
-  const bool is_in_scraps = nest.kept.size() > 1 &&
-                            nest.kept.front().extent * nest.operands[nest.primary].bytes() < 4 * sector_bytes;
+  const bool is_in_scraps =
+      nest.kept.size() > 1 &&
+      nest.kept.front().extent * nest.operands[nest.primary].bytes() <= 4 * sector_bytes;
   // One small input that is no wider than the data costs a plain map only a load that hits the first cache.
   const bool is_cheap =
       2 * repeated_bytes <= swept_bytes(nest) && points_in(nest.kept) * repeated_bytes <= cached_bytes;
+  const bool has_bounds = std::ranges::any_of(nest.operands, &Operand::is_sign);
   const bool gains = has_vectors ? !is_cheap : repeated_bytes > swept_bytes(nest);
   if (auto decline =
           planning.veto(key::broadcast, {{is_in_scraps, "its rows are too short"},
+                                         {has_bounds, "only a part of a concat may need the repeated input"},
                                          {!gains, "loading the repeated inputs again costs little"}}))
     return *decline;
   return offer_sweep(shape, body, nest, nest, planning);
