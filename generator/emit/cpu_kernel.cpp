@@ -39,7 +39,8 @@ struct Config {{
   static constexpr bool streams = {streams};
   static constexpr bool reversible = {reversible};
   static constexpr bool has_scratch = {has_scratch};
-{constants}  using Loops = hk::Loops<operands, {row_rank}, {item_rank}, {column_rank}>;
+  static constexpr int column_operand = {column_operand};
+{constants}  using Loops = hk::Loops<operands, {row_rank}, {item_rank}, {column_rank}, {has_edges}>;
   static HK_FN Lanes<operands> lanes_for(u8* const* start, const Loops& loops, bool one_stretch) {{
     return {lanes_for};
   }}
@@ -68,15 +69,35 @@ std::string_view spelled(Streaming streaming) {
   throw std::logic_error("a Streaming has no spelling");
 }
 
-std::string operands_text(const Tiling& tiling, const Nest& nest, const Routes& routes) {
+std::string_view spelled(Role role) {
+  switch (role) {
+    case Role::plain: return "Role::plain";
+    case Role::negative_inside: return "Role::negative_inside";
+    case Role::not_negative_inside: return "Role::not_negative_inside";
+    case Role::border: return "Role::border";
+    case Role::folded_border: return "Role::folded_border";
+  }
+  throw std::logic_error("a Role has no spelling");
+}
+
+std::string_view op_for(Interior interior) {
+  return interior == Interior::none     ? "Op"
+         : interior == Interior::tested ? "InsideOrNot<Op, Config>"
+                                        : "Inside<Op>";
+}
+
+std::string operands_text(const KernelConfig& config, const Nest& nest) {
+  const Tiling& tiling = config.tiling;
+  const Routes& routes = config.routes;
   std::string text;
   for (std::size_t k = 0; k < routes.size(); ++k) {
     const plan::Operand& operand = nest.operands[k];
     const Route& route = routes[k];
     const char* access = operand.is_position ? "position" : route.step ? "stepped" : "strided";
-    text += fmt::format("      {{{}, Access::{}, {}, {}, {}, {}, {}}},\n", operand.bytes(), access,
+    text += fmt::format("      {{{}, Access::{}, {}, {}, {}, {}, {}, {}}},\n", operand.bytes(), access,
                         route.step.value_or(0), operand.written, spelled(route.streaming),
-                        tiling.is_staged(k) ? 0 : route.prefetched_pages, route.fetches_ends);
+                        tiling.is_staged(k) ? 0 : route.prefetched_pages, route.fetches_ends,
+                        spelled(config.borders.roles[k]));
   }
   return text;
 }
@@ -112,8 +133,9 @@ std::string lanes_text(const KernelConfig& config, const Nest& nest) {
                     route.streaming == Streaming::inner ? "" : fmt::format(" & starts_a_line(start[{}])", k));
   }
   const std::string one_stretch = config.one_stretch ? fmt::to_string(*config.one_stretch) : "one_stretch";
-  return fmt::format("{{{{{}}}, {{{}}}, bool({}), bool({}), {}}}", strides, turn_strides, in_place,
-                     config.may_go_backwards ? backwards : "false", one_stretch);
+  return fmt::format("{{{{{}}}, {{{}}}, bool({}), bool({}), {}, start, {}}}", strides, turn_strides, in_place,
+                     config.may_go_backwards ? backwards : "false", one_stretch,
+                     config.borders.has_geometry ? "&loops.edges" : "nullptr");
 }
 
 template <class Value>
@@ -142,13 +164,11 @@ std::string staging_text(std::span<const Staging> staging, const Routes& routes)
 struct SkeletonText {
   std::string_view type;
   std::string constants;  // Its own members of Config.
-  std::string op = "Op";
+  std::int64_t abreast = 1;
 };
 
 SkeletonText text_of(const Rows& rows, const Loops& loops, const Routes& routes) {
-  return {.type = "Rows",
-          .constants = row_constants(rows.one_batch, routes),
-          .op = loops.turns.extent > 1 ? fmt::format("Abreast<Op, {}>", loops.turns.extent) : "Op"};
+  return {.type = "Rows", .constants = row_constants(rows.one_batch, routes), .abreast = loops.turns.extent};
 }
 
 SkeletonText text_of(const Columns& columns, const Loops& loops, const Routes& /*routes*/) {
@@ -182,17 +202,21 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
           ? fmt::format("static constexpr Config::Loops loops = {{{}}}",
                         fmt::join(config.geometry.values(plan.kernel.index_bits), ", "))
           : "const auto& loops = launch->geometry";
+  std::string runs(op_for(config.borders.interior));
+  if (skeleton.abreast > 1) runs = fmt::format("Abreast<{}, {}>", runs, skeleton.abreast);
   return fmt::format(
-      kernel_pattern, fmt::arg("includes", function_includes(plan.body, "cpu")),
-      fmt::arg("op", pack_op_text(plan.body, plan.nest)),
-      fmt::arg("operands", operands_text(tiling, plan.nest, config.routes)), fmt::arg("lanes", loops.lanes),
+      kernel_pattern, fmt::arg("has_edges", config.borders.has_geometry),
+      fmt::arg("column_operand", config.borders.column_operand),
+      fmt::arg("includes", function_includes(plan.body, "cpu")),
+      fmt::arg("op", pack_op_text(plan.body, plan.nest, config)),
+      fmt::arg("operands", operands_text(config, plan.nest)), fmt::arg("lanes", loops.lanes),
       fmt::arg("ragged", !loops.segments_divide_by(loops.lanes)), fmt::arg("row_rank", loops.rows.size()),
       fmt::arg("item_rank", loops.items.size()), fmt::arg("column_rank", loops.columns.size()),
       fmt::arg("split", tiling.split.parts > 1), fmt::arg("merges", tiling.split.merges),
       fmt::arg("streams", any_streams(config.routes)), fmt::arg("reversible", config.reverses_rows),
       fmt::arg("has_scratch", tiling.scratch_bytes > 0), fmt::arg("constants", skeleton.constants),
       fmt::arg("checks", layout_checks(plan.kernel, config.geometry)), fmt::arg("name", plan.kernel.name),
-      fmt::arg("runs", skeleton.op), fmt::arg("loops", geometry), fmt::arg("cursors", tiling.cursors),
+      fmt::arg("runs", runs), fmt::arg("loops", geometry), fmt::arg("cursors", tiling.cursors),
       fmt::arg("lanes_for", lanes_text(config, plan.nest)), fmt::arg("skeleton", skeleton.type));
 }
 

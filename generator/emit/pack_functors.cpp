@@ -1,6 +1,7 @@
 #include "generator/emit/pack_functors.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <optional>
@@ -37,7 +38,8 @@ struct Op::Step<{}> {{
 
 class Statements {
  public:
-  Statements(const plan::Body& body, int step) : body_(body), step_(step), scalars_(body, step) {}
+  Statements(const plan::Body& body, const plan::cpu::KernelConfig& config, int step)
+      : body_(body), config_(config), step_(step), scalars_(body, step) {}
 
   [[nodiscard]] std::string text() const {
     const plan::Step& step = body_.steps[step_];
@@ -52,17 +54,34 @@ class Statements {
                           value(total.operand),
                           total.finds_position() ? load(body_.position_operand) + ", " : "");
     }
-    for (const plan::Write& write : step.writes) {
-      text += fmt::format("    io.template {0}<{1}, {2}>({3}convert_pack<{2}, {4}>({5}));\n",
-                          write.when ? "store_where" : "store", write.operand,
-                          storage_type(body_.operands[write.operand].dtype),
-                          write.when ? value(*write.when) + ", " : "", scalars_.type(write.value),
-                          name(write.value));
-    }
+    for (const plan::Write& write : step.writes) text += store(write);
     return text;
   }
 
  private:
+  [[nodiscard]] std::string stored_value(int operand) const {
+    const ir::NodeId value =
+        std::ranges::find(body_.steps[step_].writes, operand, &plan::Write::operand)->value;
+    return fmt::format("convert_pack<{}, {}>({})", storage_type(body_.operands[operand].dtype),
+                       scalars_.type(value), name(value));
+  }
+
+  [[nodiscard]] std::string store(const plan::Write& write) const {
+    const std::string_view type = storage_type(body_.operands[write.operand].dtype);
+    const std::vector<int>& zipped = config_.routes[write.operand].zipped;
+    if (zipped.empty()) {
+      return fmt::format("    io.template {}<{}, {}>({}{});\n", write.when ? "store_where" : "store",
+                         write.operand, type, write.when ? value(*write.when) + ", " : "",
+                         stored_value(write.operand));
+    }
+    if (zipped.front() != write.operand) return "";
+    std::vector<std::string> values;
+    values.reserve(zipped.size());
+    for (const int operand : zipped) values.push_back(stored_value(operand));
+    return fmt::format("    io.template store_zipped<{}, {}>({});\n", type, fmt::join(zipped, ", "),
+                       fmt::join(values, ", "));
+  }
+
   [[nodiscard]] std::string name(ir::NodeId id) const {
     std::string scalar = scalars_.name(id);
     if (std::ranges::binary_search(body_.steps[step_].nodes, id)) return scalar;
@@ -79,14 +98,16 @@ class Statements {
 
   [[nodiscard]] std::string load(int operand) const {
     const plan::Operand& own = body_.operands[operand];
-    std::string inside;
-    for (const plan::Bound& bound : own.bounds) inside += (inside.empty() ? "" : " & ") + holds(bound);
-    return fmt::format("io.template {}<{}, {}>({})", inside.empty() ? "load" : "load_where", operand,
-                       storage_type(own.dtype), inside);
+    std::string bounds;
+    for (const plan::Bound& bound : own.bounds) bounds += ", " + spelled(bound);
+    const plan::cpu::Role role = config_.borders.roles[operand];
+    const bool is_plain = bounds.empty() && role == plan::cpu::Role::plain;
+    return fmt::format("io.template {}<{}, {}{}>()", is_plain ? "load" : "load_within", operand,
+                       storage_type(own.dtype), bounds);
   }
 
-  [[nodiscard]] std::string holds(plan::Bound bound) const {
-    return fmt::format("cast<bool>({} {} 0)", load(bound.operand), bound.is_negative ? "<" : ">=");
+  [[nodiscard]] static std::string spelled(plan::Bound bound) {
+    return fmt::format("{}{}", bound.is_negative ? "~" : "", bound.operand);
   }
 
   [[nodiscard]] std::string definition(ir::NodeId id) const {
@@ -98,7 +119,8 @@ class Statements {
       const std::string result = fmt::format("{}.{}", scalars_.accumulator(*reduce), info.cpu_result);
       return info.gives_index ? fmt::format("cast<i64>({})", result) : result;
     }
-    return ir::as_bound(node) ? holds(body_.bound_of(id)) : load(body_.operand_of[id]);
+    if (ir::as_bound(node)) return fmt::format("io.template holds<{}>()", spelled(body_.bound_of(id)));
+    return load(body_.operand_of[id]);
   }
 
   // The product that an addition takes unrounded, since Clang fuses within an expression. One with fewer axes
@@ -122,6 +144,10 @@ class Statements {
       if (i == fused) return definition(apply.operands[i]);
       return i >= apply.operands.size() ? "" : converts ? name(apply.operands[i]) : value(apply.operands[i]);
     };
+    if (apply.function == ir::Function::select && ir::as_bound(body_.program().nodes[apply.operands[0]])) {
+      return fmt::format("io.template select_by<{}>({}, {})", spelled(body_.bound_of(apply.operands[0])),
+                         operand(1), operand(2));
+    }
     return fmt::format(fmt::runtime(cpu_pattern(apply.function, body_.program().nodes[id].type)), operand(0),
                        operand(1), operand(2), fmt::arg("to", scalars_.type(id)),
                        fmt::arg("from", scalars_.type(apply.operands.front())),
@@ -138,13 +164,15 @@ class Statements {
   }
 
   const plan::Body& body_;
+  const plan::cpu::KernelConfig& config_;
   int step_;
   Expressions scalars_;
 };
 
 }  // namespace
 
-std::string pack_op_text(const plan::Body& body, const plan::Nest& nest) {
+std::string pack_op_text(const plan::Body& body, const plan::Nest& nest,
+                         const plan::cpu::KernelConfig& config) {
   std::string kept;
   for (const ir::NodeId id : body.carried)
     kept += fmt::format(" Pack<{}, n> v{};", Expressions(body, 0).type(id), id);
@@ -155,7 +183,7 @@ std::string pack_op_text(const plan::Body& body, const plan::Nest& nest) {
     const plan::Step& step = body.steps[number];
     if (step.nodes.empty() && step.totals.empty() && step.writes.empty()) continue;
     text += fmt::format(step_pattern, number, totals_type(step.totals, ascending, ", n"),
-                        Statements(body, number).text());
+                        Statements(body, config, number).text());
   }
   return text;
 }

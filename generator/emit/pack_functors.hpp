@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "generator/plan/cpu/config.hpp"
 #include "generator/plan/nest.hpp"
 
 namespace hipkiln::emit {
@@ -10,6 +11,7 @@ namespace hipkiln::emit {
 // no kernel depends on the compiler finding its vectors. Each step has
 //   Totals<n>                           its accumulators
 //   run(io, arguments, kept, totals)    loads, computes and stores one pack of Io::lanes
-std::string pack_op_text(const plan::Body& body, const plan::Nest& nest);
+std::string pack_op_text(const plan::Body& body, const plan::Nest& nest,
+                         const plan::cpu::KernelConfig& config);
 
 }  // namespace hipkiln::emit

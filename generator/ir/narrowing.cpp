@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "generator/ir/queries.hpp"
 #include "generator/scalar/functions.hpp"
 
 namespace hipkiln::ir {
@@ -11,15 +12,19 @@ namespace {
 using enum Function;
 using scalar::Range;
 
-// The least and greatest results for operands in these ranges, which fit in i32, where they lie at the corners.
+// The least and greatest results for operands in these ranges, which fit in i32, where they lie at the
+// corners.
 std::optional<Range> range_of(Function function, Range a, Range b) {
-  const bool is_monotonic = function == add || function == subtract || function == multiply || function == minimum ||
-                            function == maximum || (function == floor_divide && b.least > 0) ||
+  const bool is_monotonic = function == add || function == subtract || function == multiply ||
+                            function == minimum || function == maximum ||
+                            (function == floor_divide && b.least > 0) ||
                             (function == shift_right && Range{0, 31}.holds(b));
   if (!is_monotonic) return std::nullopt;
-  const auto at = [&](std::int64_t x, std::int64_t y) { return static_cast<std::int64_t>(info_of(function).of_integers(x, y)); };
-  const auto [least, greatest] =
-      std::minmax({at(a.least, b.least), at(a.least, b.greatest), at(a.greatest, b.least), at(a.greatest, b.greatest)});
+  const auto at = [&](std::int64_t x, std::int64_t y) {
+    return static_cast<std::int64_t>(info_of(function).of_integers(x, y));
+  };
+  const auto [least, greatest] = std::minmax(
+      {at(a.least, b.least), at(a.least, b.greatest), at(a.greatest, b.least), at(a.greatest, b.greatest)});
   return Range{least, greatest};
 }
 
@@ -74,11 +79,25 @@ class Narrowing {
     const std::int64_t number = constant ? std::get<std::int64_t>(constant->value) : 0;
     const Range range = constant ? Range{number, number} : scalar::whole_numbers_of(node.type);
     if (!fits(range)) return std::nullopt;
-    const NodeId own = constant ? add_node({DType::i32, 0, *constant}) : converted({DType::i32, node.axes}, id, {});
+    const NodeId own =
+        constant ? add_node({DType::i32, 0, *constant}) : converted({DType::i32, node.axes}, id, {});
     return narrow_[id] = narrow_[own] = Narrow{own, range};
   }
 
+  NodeId copy_sum(const Node& node, const Reduce& sum) {
+    const std::optional<Narrow> term = narrow_form(sum.operand);
+    const std::int64_t terms = points_in(to_, sum.over);
+    if (!term || !fits({terms, terms})) return add_node(node);
+    const Range range{std::min<std::int64_t>(term->range.least, 0) * terms,
+                      std::max<std::int64_t>(term->range.greatest, 0) * terms};
+    if (!fits(range)) return add_node(node);
+    return add_with(node, {DType::i32, node.axes, Reduce{Reduction::sum, term->id, sum.over}}, range);
+  }
+
   NodeId copy(const Node& node) {
+    const auto* reduce = std::get_if<Reduce>(&node.op);
+    if (reduce && reduce->reduction == Reduction::sum && node.type == DType::i64)
+      return copy_sum(node, *reduce);
     const auto* apply = std::get_if<Apply>(&node.op);
     if (!apply) return add_node(node);
     const bool is_integer = node.type == DType::i32 || node.type == DType::i64;
@@ -93,12 +112,14 @@ class Narrowing {
     const std::optional<Narrow> b = narrow_form(operands.back());
     if (!a || !b) return add_node(node);
     if (apply->function == select) {
-      return add_with(node, {DType::i32, node.axes, Apply{select, {operands[0], a->id, b->id}}},
-                      {std::min(a->range.least, b->range.least), std::max(a->range.greatest, b->range.greatest)});
+      return add_with(
+          node, {DType::i32, node.axes, Apply{select, {operands[0], a->id, b->id}}},
+          {std::min(a->range.least, b->range.least), std::max(a->range.greatest, b->range.greatest)});
     }
     // A clamp that can't act, as before a store.
     const bool a_is_less = a->range.greatest <= b->range.least;
-    if ((apply->function == minimum || apply->function == maximum) && (a_is_less || b->range.greatest <= a->range.least)) {
+    if ((apply->function == minimum || apply->function == maximum) &&
+        (a_is_less || b->range.greatest <= a->range.least)) {
       const Narrow& result = a_is_less == (apply->function == minimum) ? *a : *b;
       return converted(node, result.id, result);
     }

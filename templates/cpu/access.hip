@@ -2,6 +2,7 @@
 // overlaps the one before it.
 #pragma once
 #include "cpu/accumulators.hip"
+#include "cpu/transpose.hip"
 
 namespace hk {
 
@@ -21,6 +22,15 @@ enum class Streaming {
   inner,    // All but those at the ends of a row, whose packs are shifted to start on lines.
 };
 
+// An operand's part in cpu/borders.hip.
+enum class Role {
+  plain,
+  negative_inside,      // A sign that is so in the interior.
+  not_negative_inside,  // The same.
+  border,               // Only the border needs it.
+  folded_border,        // The same, and its address leaves out the channel and the pixel.
+};
+
 struct Operand {
   int bytes;
   Access access;
@@ -29,6 +39,18 @@ struct Operand {
   Streaming streaming;
   int prefetched_pages;  // How many at a time; 0 for no prefetches.
   bool fetches_ends;     // Each row's last line is prefetched too.
+  Role role;
+};
+
+// What loads need where their bounds cut a pack. Distances are in bytes.
+template <int operands>
+struct Edges {
+  // A pack that starts this far from its operand's origin stays within the tensor's memory.
+  i64 least[operands];
+  i64 greatest[operands];
+  i64 channel_stride[operands];  // Of folded operands.
+  i64 pixel_stride[operands];
+  Divisor<i64> channels;
 };
 
 // An address in each operand. Here and below, what is done for each operand is a fold and not a loop, since
@@ -55,6 +77,8 @@ struct Lanes {
   bool in_place;     // An output is an input too, so computing a lane twice gives two values.
   bool backwards;    // The packs are taken from last to first.
   bool one_stretch;  // Neither cursors nor prefetches go to several pages at a time.
+  u8* const* origin;
+  const Edges<operands>* edges;
 };
 
 // A load waits for an earlier store to the same place in any page. That can halve the speed where an output
@@ -216,9 +240,21 @@ HK_FN void store_lanes(u8* address, i64 stride, V v) {
   }
 }
 
+// 0 in the other lanes, whose addresses may lie outside the tensor.
+template <class T, class Mask, class Address>
+HK_FN auto load_each(Mask when, Address address) {
+  constexpr int n = lanes_in<Mask>;
+  Lane<T> values[n] = {};
+  HK_NO_UNROLL
+  for (int i = 0; i < n; ++i) {
+    if (when[i]) values[i] = read<Lane<T>>(address(i));
+  }
+  return bit_cast<Pack<T, n>>(values);
+}
+
 // A `turn` of 0 or more says which of a few interleaved rows or items this is. They all load the same
-// vectors.
-template <class Config, int n, class Counted = EveryLane, int turn = -1>
+// vectors. A `bound` is k where position k must be at least 0, and ~k where it must be negative.
+template <class Config, int n, class Counted = EveryLane, int turn = -1, bool is_inside = false>
 struct Io {
   static constexpr int lanes = n;
   static constexpr bool overlaps = is_same<Counted, LanesFrom> || is_same<Counted, Repeating>;
@@ -234,6 +270,8 @@ struct Io {
     return {shared, at.moved(shared.turn_stride, other), counted, ahead, skew};
   }
 
+  HK_FN Io<Config, n, Counted, turn, true> in_interior() const { return {shared, at, counted, ahead, skew}; }
+
   template <int k>
   HK_FN void fetch_ahead() const {
     constexpr int step = Config::operand[k].step;
@@ -246,27 +284,113 @@ struct Io {
     }
   }
 
-  template <int k, class T>
+  template <int k, class T, int own_turn = turn>
   HK_FN Pack<T, n> load() const {
     if constexpr (Config::operand[k].prefetched_pages > 0) fetch_ahead<k>();
-    return load_lanes<T, n, Config::operand[k].access, Config::operand[k].step, turn>(at.of[k],
-                                                                                      shared.stride[k]);
+    return load_lanes<T, n, Config::operand[k].access, Config::operand[k].step, own_turn>(at.of[k],
+                                                                                          shared.stride[k]);
   }
 
-  // 0 in the other lanes, whose addresses may lie outside the tensor.
+  template <int bound>
+  static constexpr Role role_of = Config::operand[bound < 0 ? ~bound : bound].role;
+  template <int bound>
+  static constexpr bool holds_inside = (role_of<bound> == Role::negative_inside) == (bound < 0);
+
+  // Not negative where the bound holds.
+  template <int bound>
+  HK_FN i64 room_at(int lane) const {
+    constexpr int k = bound < 0 ? ~bound : bound;
+    const i64 position = i64(at.of[k]) + lane * shared.stride[k];
+    return bound < 0 ? ~position : position;
+  }
+  template <int bound>
+  HK_FN bool always_holds() const {
+    return (room_at<bound>(0) | room_at<bound>(n - 1)) >= 0;
+  }
+  template <int bound>
+  HK_FN bool never_holds() const {
+    return (room_at<bound>(0) & room_at<bound>(n - 1)) < 0;
+  }
+
+  template <int bound>
+  HK_FN Pack<bool, n> holds() const {
+    constexpr int k = bound < 0 ? ~bound : bound;
+    if constexpr (is_inside) {
+      return splat<Pack<bool, n>>(holds_inside<bound> ? -1 : 0);
+    } else {
+      const auto position = load<k, Choose<Config::operand[k].bytes == 4, i32, i64>>();
+      return cast<bool>(bound < 0 ? position < 0 : position >= 0);
+    }
+  }
+
+  template <int bound, class V>
+  HK_FN V select_by(V if_true, V if_false) const {
+    if constexpr (is_inside) {
+      return holds_inside<bound> ? if_true : if_false;
+    } else {
+      if (always_holds<bound>()) return if_true;
+      if (never_holds<bound>()) return if_false;
+      return select(holds<bound>(), if_true, if_false);
+    }
+  }
+
+  // 0 in the lanes where a bound fails.
+  template <int k, class T, int... bound>
+  HK_FN Pack<T, n> load_within() const {
+    constexpr Role role = Config::operand[k].role;
+    if constexpr (is_inside) {
+      if constexpr (role == Role::plain && (holds_inside<bound> && ...)) return load<k, T, -1>();
+      return {};
+    } else {
+      if ((never_holds<bound>() || ...)) return {};
+      const auto when = [&]() HK_INLINED { return (splat<Pack<bool, n>>(-1) & ... & holds<bound>()); };
+      const auto& edges = *shared.edges;
+      if constexpr (role == Role::folded_border) {
+        return load_each<T>(when(), [&](int i) HK_INLINED {
+          i64 pixel = room_at<Config::column_operand>(i);
+          const i64 channel = edges.channels.take_digit(pixel);
+          return at.of[k] + channel * edges.channel_stride[k] + pixel * edges.pixel_stride[k];
+        });
+      } else {
+        if ((always_holds<bound>() && ...)) return load<k, T, -1>();
+        // Most lanes that are outside their row or plane lie in another, and can be read too.
+        const i64 distance = at.of[k] - shared.origin[k];
+        if (__builtin_expect(distance >= edges.least[k] && distance <= edges.greatest[k], true))
+          return select(when(), load<k, T, -1>(), Pack<T, n>{});
+        return load_each<T>(when(), [&](int i) HK_INLINED { return at.of[k] + i * shared.stride[k]; });
+      }
+    }
+  }
+
+  // With the lanes that the pack before has updated as they are.
   template <int k, class T>
-  HK_FN Pack<T, n> load_where(Pack<bool, n> when) const {
-    if (all(when)) {
-      if constexpr (Config::operand[k].prefetched_pages > 0) fetch_ahead<k>();
-      return load_lanes<T, n, Config::operand[k].access, Config::operand[k].step, -1>(at.of[k], shared.stride[k]);
+  HK_FN Pack<T, n> updated_once(Pack<T, n> v) const {
+    if constexpr (overlaps) {
+      if (__builtin_expect(shared.in_place && counted.first != 0, false))
+        return LanesFrom{counted.first}.only(v, load<k, T>());
     }
-    if (!any(when)) return {};
-    Lane<T> values[n] = {};
-    HK_NO_UNROLL
-    for (int i = 0; i < n; ++i) {
-      if (when[i]) values[i] = read<Lane<T>>(at.of[k] + i * shared.stride[k]);
+    return v;
+  }
+
+  // Operands that fill each other's gaps, in the order of their addresses.
+  template <class T, int first, int... k, class... V>
+  HK_FN void store_zipped(Pack<T, n> v, V... more) const {
+    if constexpr (n == 1) {
+      store<first, T>(v);
+      (store<k, T>(more), ...);
+    } else if constexpr (!is_same<Counted, Seed>) {
+      Pack<T, n> packs[] = {updated_once<first, T>(v), updated_once<k, T>(more)...};
+      regroup<n, true>(packs, UpTo<1 + sizeof...(k)>{});
+      if constexpr (Config::operand[first].prefetched_pages > 0) fetch_ahead<first>();
+      HK_UNROLL
+      for (int p = 0; p <= sizeof...(k); ++p) {
+        if constexpr (Config::operand[first].streaming == Streaming::stretch) {
+          stream<16>(at.of[first] + p * sizeof v, packs[p]);
+        } else {
+          write(at.of[first] + p * sizeof v, packs[p]);
+        }
+      }
     }
-    return bit_cast<Pack<T, n>>(values);
   }
 
   template <int k, class T>
@@ -275,11 +399,7 @@ struct Io {
     constexpr bool is_fetched = Config::operand[k].prefetched_pages > 0;
     u8* address = at.of[k];
     if constexpr (is_same<Counted, Seed>) return;
-    if constexpr (overlaps) {
-      if (__builtin_expect(shared.in_place && counted.first != 0, false)) {
-        v = LanesFrom{counted.first}.only(v, load<k, T>());
-      }
-    }
+    v = updated_once<k, T>(v);
     if constexpr (is_same<Counted, LanesBetween>) {
       write_part(address, v, counted.first * sizeof(T), counted.end * sizeof(T));
     } else if constexpr (streaming == Streaming::inner) {

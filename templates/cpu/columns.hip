@@ -84,6 +84,13 @@ struct Columns : Task<Op, Config> {
         sweep_rows<s>(strip, rows.locate(strip.item, row), count, share, totals);
         turn += count;
       }
+    } else if constexpr (!Config::in_strips) {
+      auto io = pack_at(strip.item, strip.first);
+      io.ahead = this->ahead();
+      rows.for_all(io.at, [&](const At& row) HK_INLINED {
+        io.at = row;
+        Step<s>::run(io, this->arguments, *strip.kept, *totals);
+      });
     } else if constexpr (Config::rows_together == 1 || is_same<Totals<s>, NoTotals>) {
       rows.for_each(strip.item, span, [&](const At& row) HK_INLINED {
         for_packs(strip, row, [&](i64 p, Io<Config, n, Counted> io) HK_INLINED {
@@ -186,6 +193,21 @@ struct Columns : Task<Op, Config> {
     run_from<1>(strip);
   }
 
+  // One test serves all the rows of a pack, unless some of them reach the border.
+  HK_FN void run_pack(const At& item, i64 column) const {
+    if constexpr (tests_packs<Op>) {
+      auto reach = reach_of_pack<Config, n>(this->lanes);
+      this->loops.rows.extend(reach);
+      if (is_interior<Config>(pack_at(item, column).at, reach, UpTo<Config::operands>{})) {
+        return Columns<Inside<typename Op::Untested>, Config>{
+            {*this, this->number, this->loops, this->arguments, this->lanes, this->origin, this->scratch}}
+            .run_pack(item, column);
+      }
+    }
+    Kept kept;
+    run_strip({item, 0, column, 1, &kept});
+  }
+
   HK_FN void work() const {
     i64 index = this->items.first;
     this->loops.items.for_each(this->origin, this->items, [&](const At& item) HK_INLINED {
@@ -199,9 +221,8 @@ struct Columns : Task<Op, Config> {
         const u64 packs = u64(this->run.size() + n - 1) / n;
         HK_NO_UNROLL
         for (u64 turn = 0; turn < packs; ++turn) {
-          Kept kept;
           const i64 pack = dealt<Config::cursors>(turn, this->cursor_share(packs));
-          run_strip({item, 0, this->run.first + n * pack, 1, &kept});
+          run_pack(item, this->run.first + n * pack);
         }
       }
     });

@@ -1,6 +1,6 @@
 // The loop nest that every skeleton runs, and a task's share of it. Strides are in bytes.
 #pragma once
-#include "cpu/access.hip"
+#include "cpu/borders.hip"
 // After the cpu templates, which define HK_CPU.
 #include "axes.hip"
 
@@ -89,6 +89,29 @@ struct Walk {
     }
   }
 
+  // All the points, by nested loops: short axes would spend their time on finding the next stretch.
+  template <int a = rank - 1, class Visit>
+  HK_FN void for_all(Place<operands> at, Visit visit) const {
+    if constexpr (a < 0) {
+      visit(at);
+    } else {
+      i64 left = axes.axis[a].extent.value;
+      HK_NO_UNROLL
+      do {
+        for_all<a - 1>(at, visit);
+        at = at.moved(axes.axis[a].stride, 1);
+      } while (--left != 0);
+    }
+  }
+
+  template <int a = 0>
+  HK_FN void extend(Reach<operands>& reach) const {
+    if constexpr (a < rank) {
+      reach.add(axes.axis[a].stride, axes.axis[a].extent.value, UpTo<operands>{});
+      extend<a + 1>(reach);
+    }
+  }
+
   HK_FN Place<operands> next(const Place<operands>& at) const { return at.moved(axes.axis[0].stride, 1); }
 };
 
@@ -101,7 +124,9 @@ struct Share {
   Span items;
 };
 
-template <int operands, int row_rank, int item_rank, int column_rank>
+struct NoEdges {};
+
+template <int operands, int row_rank, int item_rank, int column_rank, bool has_edges>
 struct Loops {
   Cut run;  // Along the axis of the lanes.
   i64 stride[operands];
@@ -113,6 +138,7 @@ struct Loops {
   i64 ahead[2][2][operands];
   i64 tiles_ahead;
   i64 parts;  // Of a split reduction. One kernel saves the totals of each, and another merges them.
+  [[no_unique_address]] Choose<has_edges, Edges<operands>, NoEdges> edges;
 
   HK_FN Share share_of(i64 task) const {
     const i64 segment = run.count.take_digit(task);

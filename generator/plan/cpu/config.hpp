@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "generator/plan/cpu/borders.hpp"
 #include "generator/plan/cpu/routes.hpp"
 #include "generator/plan/geometry.hpp"
 
@@ -11,6 +12,7 @@ namespace hipkiln::plan::cpu {
 struct KernelConfig {
   Tiling tiling;
   Routes routes;
+  Borders borders;
   Geometry geometry;
   bool may_go_backwards = true;     // Where a streamed output turns out to lie just ahead of an input.
   bool reverses_rows = false;       // The packs of a row can then be taken from last to first.

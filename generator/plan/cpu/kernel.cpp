@@ -112,6 +112,8 @@ KernelPlan plan_kernel(Tiling tiling, const Body& body, const Nest& nest, const 
                 .bytes_moved = tiling.split.merges ? 0 : nest.bytes_moved(),
                 .details = details_of(tiling, routes)};
   Geometry geometry = geometry_of(tiling, nest, routes);
+  Borders borders = borders_of(body, nest);
+  if (borders.has_geometry) geometry.add_struct("edges", edges_of(body, nest, loops));
   write_arguments(kernel, body, nest.operands, geometry, max_argument_bytes);
   const bool reverses_rows = any_streams(routes) && is_reversible(loops, nest);
   return {.kernel = std::move(kernel),
@@ -119,6 +121,7 @@ KernelPlan plan_kernel(Tiling tiling, const Body& body, const Nest& nest, const 
           .nest = nest,
           .config = KernelConfig{.tiling = std::move(tiling),
                                  .routes = std::move(routes),
+                                 .borders = std::move(borders),
                                  .geometry = std::move(geometry),
                                  .may_go_backwards = planning.is_on(key::backwards, true),
                                  .reverses_rows = reverses_rows,

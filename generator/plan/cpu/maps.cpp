@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "generator/ir/queries.hpp"
+#include "generator/plan/cpu/borders.hpp"
 #include "generator/plan/cpu/kernel.hpp"
 #include "generator/plan/cpu/reductions.hpp"
 #include "generator/plan/cpu/strategies.hpp"
@@ -19,6 +20,7 @@ constexpr int reused_segment_bytes = 16 * kib;
 constexpr int cached_input_bytes = 256 * kib;
 // A core streams only so many outputs at a time.
 constexpr int most_planes = 4;
+constexpr int most_written_out_operands = 32;
 // Computing a value once for each column pays from this many rows.
 constexpr int fewest_column_rows = 8;
 
@@ -145,11 +147,33 @@ OrDecline<Tiling> plane_tiling(const Body& body, const Nest& nest, std::ptrdiff_
   return tiling;
 }
 
+// Whether tiles would leave a large operand to be moved lane by lane, or a sign to be tested.
+bool defeats_tiles(const Nest& nest, const Axis& run, const Axis& few) {
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    const Operand& operand = nest.operands[k];
+    const bool is_staged = few.strides[k] == 1 && operand.bounds.empty();
+    const bool has_gaps = run.strides[k] != 0 && run.strides[k] != 1;
+    if (operand.is_sign ? few.strides[k] != 0 : nest.is_large(k) && has_gaps && !is_staged) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+ir::AxisSet axes_to_write_out(const Stage& stage) {
+  const Body body = make_body(stage);
+  const Nest nest = nest_for_interior(body);
+  const Axes& axes = nest.reduced;
+  if (axes.size() < 2 || axes[0].extent > most_planes || axes[1].extent < 16 ||
+      body.has_conditional_write() || std::ssize(nest.operands) * axes[0].extent > most_written_out_operands)
+    return 0;
+  const bool is_dense = axes[0].strides[nest.primary] == 1 && axes[1].strides[nest.primary] == axes[0].extent;
+  return is_dense && defeats_tiles(nest, axes[1], axes[0]) ? axes_in(axes[0], body, nest) : 0;
+}
 
 MapStage as_map(const Stage& stage) {
   const Body whole_body = make_body(stage);
-  const Nest whole = make_nest(whole_body);
+  const Nest whole = nest_for_interior(whole_body);
   const Axes& axes = whole.reduced;
 
   // Lanes go along the output's innermost axis, unless it is too short for them and a better one is near.
@@ -159,7 +183,7 @@ MapStage as_map(const Stage& stage) {
   const Axis& run = axes[is_short ? other : 0];
   const ir::AxisSet run_axes = axes_in(run, whole_body, whole);
   MapStage map{.body = make_body(stage, stage.kept & ~run_axes), .is_short = is_short};
-  map.nest = make_nest(map.body);
+  map.nest = nest_for_interior(map.body);
   if (!crossing && !is_short) {
     map.repeating = repeating_axes(whole_body, run_axes);
     return map;
@@ -174,7 +198,7 @@ Proposal propose_column_map(const MapStage& map, Planning& planning) {
   if (map.row_axis) return Decline{"its operands share no innermost axis that is long enough"};
   if (map.repeating == 0) return Decline{"it computes nothing that repeats in many rows"};
   const Body body = make_body(*map.body.stage, map.repeating);
-  const Nest nest = make_nest(body);
+  const Nest nest = nest_for_interior(body);
   Tiling tiling = column_tiling(body, nest, planning);
   Loops& loops = tiling.loops;
   const std::int64_t rows = task_points(body, nest, planning) / loops.run_share;

@@ -5,6 +5,7 @@
 #include <limits>
 #include <ranges>
 
+#include "generator/plan/cpu/borders.hpp"
 #include "generator/plan/cpu/kernel.hpp"
 #include "generator/plan/cpu/keys.hpp"
 #include "generator/plan/cpu/strategies.hpp"
@@ -24,6 +25,8 @@ constexpr int most_narrow_packs = 2;
 constexpr int narrow_rows_together = 8;
 // A core's prefetchers follow about this many rows at once.
 constexpr int most_register_rows = 16;
+// Windows that start further apart are faster one at a time.
+constexpr int most_window_hop = 4;
 // Each turn is a copy of the sweep's code.
 constexpr int most_turns = 8;
 constexpr int batch_length = 32;  // As in templates/cpu/accumulators.hip.
@@ -51,9 +54,12 @@ bool kept_is_innermost(const Nest& nest) {
 }
 
 // Lanes follow memory, unless that axis is too short to fill them and the other is not.
-bool wants_columns(const Nest& nest) {
+bool wants_columns(const Body& body, const Nest& nest) {
   const std::int64_t kept = nest.kept.front().extent;
   const std::int64_t reduced = nest.reduced.front().extent;
+  if (has_sliding_windows(body) && spacing(nest.kept.front(), nest) <= most_window_hop &&
+      reduced < std::min<std::int64_t>(batch_length, kept))
+    return true;
   if (kept_is_innermost(nest)) return kept > 4 || reduced < 16;
   return (reduced < 8 || points_in(nest.reduced) < 16) && kept >= std::min<std::int64_t>(16, 2 * reduced);
 }
@@ -276,7 +282,9 @@ Tiling column_tiling(const Body& body, const Nest& nest, const Planning& plannin
   const std::int64_t task = task_points(body, nest, planning);
   const std::int64_t rows = points_in(loops.rows);
   loops.lanes = lanes_along(loops.run, nest, widest, planning);
-  columns.in_strips = rows > most_register_rows || body.stage->reduced == 0;
+  // The terms of a window lie in only a few stretches of memory.
+  columns.in_strips =
+      rows > (has_sliding_windows(body) ? batch_length : most_register_rows) || body.stage->reduced == 0;
   std::int64_t width = task / rows;
   if (tiling.in_strips()) {
     width = planning.tuned(key::strip, usual_strip, 1, 4 * std::int64_t{usual_strip});
@@ -300,13 +308,13 @@ Tiling column_tiling(const Body& body, const Nest& nest, const Planning& plannin
 
 bool gains_from_chaining(const Stage& stage, const Planning& planning) {
   const Body body = make_body(stage);
-  const Nest nest = make_nest(body);
+  const Nest nest = nest_for_interior(body);
   const std::int64_t length = points_in(nest.reduced);
   // What makes this many tasks anyway loses nothing.
   const std::int64_t wanted =
       std::min(fewest_chained_tasks, points_in(nest.kept) * length / task_points(body, nest, planning) / 2);
   if (wanted <= 1) return true;
-  if (!wants_columns(nest)) {
+  if (!wants_columns(body, nest)) {
     if (!kept_is_innermost(nest)) return points_in(nest.kept) >= wanted;
     return cached_columns(nest) >= nest.kept.front().extent &&
            points_in(nest.kept) / nest.kept.front().extent >= wanted;
@@ -319,8 +327,8 @@ bool gains_from_chaining(const Stage& stage, const Planning& planning) {
 
 ReducingStage as_reduction(const Stage& stage, const Planning& planning) {
   Body body = make_body(stage);
-  Nest nest = make_nest(body);
-  const bool columns = wants_columns(nest);
+  Nest nest = nest_for_interior(body);
+  const bool columns = wants_columns(body, nest);
   Tiling tiling = (columns ? column_tiling : row_tiling)(body, nest, planning);
   const std::optional<Decline> unsplit =
       body.sweeps() > 1 ? Decline{"the stage makes several passes"}

@@ -10,6 +10,7 @@ namespace {
 
 // Up to here, loading whole vectors and shuffling them beats loading each lane.
 constexpr int longest_step = 8;
+constexpr int most_zipped = 4;
 // Smaller operands are likely to be in the cache already.
 constexpr std::int64_t least_prefetched_bytes = mib;
 // Without prefetches, the cases of bench/workloads/speed.json take about a fifth longer.
@@ -36,7 +37,7 @@ constexpr int least_shifted_bytes = 256;
 constexpr int long_row_bytes = 2 * kib;
 
 std::optional<int> step_of(const Operand& operand, std::int64_t stride, int lanes) {
-  if (operand.is_position) return {};
+  if (operand.is_position) return operand.is_sign && stride == 0 ? std::optional(0) : std::nullopt;
   if (lanes == 1) return 0;
   const bool is_near = stride >= -1 && stride <= (operand.written ? 1 : longest_step);
   return is_near ? std::optional(static_cast<int>(stride)) : std::nullopt;
@@ -194,6 +195,50 @@ Streaming streaming_of(const Tiling& tiling, const Body& body, const Nest& nest,
   return is_aligned && packs_are_lines ? Streaming::lines : Streaming::none;
 }
 
+// Operand k and the outputs of its step that fill its gaps, if it is the first of them.
+std::vector<int> zipped_with(const Tiling& tiling, const Body& body, const Nest& nest, int k) {
+  const Loops& loops = tiling.loops;
+  const Operand& first = nest.operands[k];
+  const std::int64_t count = loops.run.strides[k];
+  if (!first.written || count < 2 || count > most_zipped || loops.lanes == 1 || loops.turns.extent > 1 ||
+      !tiling.staging().empty() || body.has_conditional_write())
+    return {};
+  const auto writes_it = [&](const Step& step) {
+    return std::ranges::count(step.writes, k, &Write::operand) > 0;
+  };
+  const std::vector<Write>& writes = std::ranges::find_if(body.steps, writes_it)->writes;
+  std::vector<int> zipped;
+  for (int place = 0; place < count; ++place) {
+    const auto next = std::ranges::find_if(writes, [&](const Write& write) {
+      const Operand& other = nest.operands[write.operand];
+      return other.buffer == first.buffer && other.dtype == first.dtype && other.strides == first.strides &&
+             other.offset == first.offset + place;
+    });
+    if (next == writes.end()) return {};
+    zipped.push_back(next->operand);
+  }
+  return zipped;
+}
+
+// They are streamed where they make one long stretch of whole packs.
+void zip_outputs(Routes& routes, const Tiling& tiling, const Body& body, const Nest& nest, bool streams) {
+  const Loops& loops = tiling.loops;
+  for (int k = 0; k < std::ssize(routes); ++k) {
+    const std::vector<int> zipped = zipped_with(tiling, body, nest, k);
+    if (zipped.empty()) continue;
+    const Operand& first = nest.operands[k];
+    const int count = static_cast<int>(zipped.size());
+    for (const int member : zipped) routes[member] = {.step = count, .zipped = zipped};
+    Loops dense = loops;
+    dense.run.extent *= count;
+    dense.run_share *= count;
+    if (streams && tiling.is<Rows>() && loops.segments_divide_by(loops.lanes) && !is_also_read(first, nest) &&
+        loops.lanes * first.bytes() % stream_alignment == 0 && has_aligned_packs(dense, first, k) &&
+        stretch_of(dense, k) * first.bytes() >= least_stretch_bytes)
+      routes[k].streaming = Streaming::stretch;
+  }
+}
+
 }  // namespace
 
 Routes routes_of(const Tiling& tiling, const Body& body, const Nest& nest, const Planning& planning) {
@@ -240,6 +285,7 @@ Routes routes_of(const Tiling& tiling, const Body& body, const Nest& nest, const
       route.fetches_ends = has_ends && unbroken_elements(loops, k) <= loops.run.extent;
     }
   }
+  zip_outputs(routes, tiling, body, nest, streams);
   return routes;
 }
 

@@ -20,6 +20,8 @@ struct Prefetch {
 struct Route {
   std::optional<int> step;  // Elements between lanes, where that is compiled in.
   Streaming streaming = Streaming::none;
+  // The outputs that fill each other's gaps with this one, by address. The first stores them all.
+  std::vector<int> zipped;
 
   int prefetched_pages = 0;  // How many at a time; 0 for no prefetches.
   bool fetches_ends = false;

@@ -27,6 +27,9 @@ struct ReducingStage {
   std::optional<Decline> unsplit = {};  // Why the tiling has one part, if it has.
 };
 
+// A map's innermost axes, if their few points are better written out than transposed.
+ir::AxisSet axes_to_write_out(const Stage& stage);
+
 MapStage as_map(const Stage& stage);
 ReducingStage as_reduction(const Stage& stage, const Planning& planning);
 

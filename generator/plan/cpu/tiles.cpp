@@ -37,7 +37,7 @@ Staging staging_of(const Operand& operand, const Axis& run, const Axis& rows, in
 bool crosses(const Operand& operand, int k, const Loops& loops) {
   const std::int64_t step = loops.run.strides[k];
   return loops.rows.front().strides[k] == 1 && step != 1 && step != 0 && !operand.is_position &&
-         operand.bounds.empty();
+         operand.bounds.empty() && operand.footprint > 0;
 }
 
 Tiling square_tiling(const Body& body, const Nest& nest, std::ptrdiff_t row_axis, const Planning& planning) {
