@@ -94,10 +94,10 @@ std::string operands_text(const KernelConfig& config, const Nest& nest) {
     const plan::Operand& operand = nest.operands[k];
     const Route& route = routes[k];
     const char* access = operand.is_position ? "position" : route.step ? "stepped" : "strided";
-    text += fmt::format("      {{{}, Access::{}, {}, {}, {}, {}, {}, {}}},\n", operand.bytes(), access,
+    text += fmt::format("      {{{}, Access::{}, {}, {}, {}, {}, {}, {}, {}}},\n", operand.bytes(), access,
                         route.step.value_or(0), operand.written, spelled(route.streaming),
                         tiling.is_staged(k) ? 0 : route.prefetched_pages, route.fetches_ends,
-                        spelled(config.borders.roles[k]));
+                        spelled(config.borders.roles[k]), operand.is_sign && route.step == 0);
   }
   return text;
 }

@@ -40,6 +40,7 @@ struct Operand {
   int prefetched_pages;  // How many at a time; 0 for no prefetches.
   bool fetches_ends;     // Each row's last line is prefetched too.
   Role role;
+  bool is_uniform;  // A sign that is the same in every lane.
 };
 
 // What loads need where their bounds cut a pack. Distances are in bytes.
@@ -294,6 +295,8 @@ struct Io {
   template <int bound>
   static constexpr Role role_of = Config::operand[bound < 0 ? ~bound : bound].role;
   template <int bound>
+  static constexpr bool is_uniform = n == 1 || Config::operand[bound < 0 ? ~bound : bound].is_uniform;
+  template <int bound>
   static constexpr bool holds_inside = (role_of<bound> == Role::negative_inside) == (bound < 0);
 
   // Not negative where the bound holds.
@@ -313,14 +316,24 @@ struct Io {
   }
 
   template <int bound>
-  HK_FN Pack<bool, n> holds() const {
+  HK_FN Pack<i32, n> rooms() const {
     constexpr int k = bound < 0 ? ~bound : bound;
-    if constexpr (is_inside) {
-      return splat<Pack<bool, n>>(holds_inside<bound> ? -1 : 0);
-    } else {
-      const auto position = load<k, Choose<Config::operand[k].bytes == 4, i32, i64>>();
-      return cast<bool>(bound < 0 ? position < 0 : position >= 0);
-    }
+    constexpr int bytes = Config::operand[k].bytes;
+    const auto position = load<k, Choose<bytes == 4, i32, i64>>();
+    return cast<i32>((bound < 0 ? ~position : position) >> (8 * bytes - 32));
+  }
+
+  template <int bound>
+  HK_FN Pack<bool, n> holds() const {
+    if constexpr (is_inside) return splat<Pack<bool, n>>(holds_inside<bound> ? -1 : 0);
+    return rooms<bound>() >= 0;
+  }
+
+  // For bounds that each hold in some lane. LLVM would narrow their masks to join them.
+  template <int... bound>
+  HK_FN Pack<bool, n> all_hold() const {
+    const Pack<i32, n> none = {};
+    return opaque((none | ... | (is_uniform<bound> ? none : rooms<bound>()))) >= 0;
   }
 
   template <int bound, class V>
@@ -329,7 +342,7 @@ struct Io {
       return holds_inside<bound> ? if_true : if_false;
     } else {
       if (always_holds<bound>()) return if_true;
-      if (never_holds<bound>()) return if_false;
+      if (is_uniform<bound> || never_holds<bound>()) return if_false;
       return select(holds<bound>(), if_true, if_false);
     }
   }
@@ -343,21 +356,20 @@ struct Io {
       return {};
     } else {
       if ((never_holds<bound>() || ...)) return {};
-      const auto when = [&]() HK_INLINED { return (splat<Pack<bool, n>>(-1) & ... & holds<bound>()); };
       const auto& edges = *shared.edges;
       if constexpr (role == Role::folded_border) {
-        return load_each<T>(when(), [&](int i) HK_INLINED {
+        return load_each<T>(all_hold<bound...>(), [&](int i) HK_INLINED {
           i64 pixel = room_at<Config::column_operand>(i);
           const i64 channel = edges.channels.take_digit(pixel);
           return at.of[k] + channel * edges.channel_stride[k] + pixel * edges.pixel_stride[k];
         });
       } else {
-        if ((always_holds<bound>() && ...)) return load<k, T, -1>();
+        if (((is_uniform<bound> || always_holds<bound>()) && ...)) return load<k, T, -1>();
         // Most lanes that are outside their row or plane lie in another, and can be read too.
         const i64 distance = at.of[k] - shared.origin[k];
         if (__builtin_expect(distance >= edges.least[k] && distance <= edges.greatest[k], true))
-          return select(when(), load<k, T, -1>(), Pack<T, n>{});
-        return load_each<T>(when(), [&](int i) HK_INLINED { return at.of[k] + i * shared.stride[k]; });
+          return select(all_hold<bound...>(), load<k, T, -1>(), Pack<T, n>{});
+        return load_each<T>(all_hold<bound...>(), [&](int i) HK_INLINED { return at.of[k] + i * shared.stride[k]; });
       }
     }
   }

@@ -194,14 +194,12 @@ struct Columns : Task<Op, Config> {
   }
 
   // One test serves all the rows of a pack, unless some of them reach the border.
-  HK_FN void run_pack(const At& item, i64 column) const {
+  HK_FN void run_pack(const At& item, i64 column, const Reach<Config::operands>& reach) const {
     if constexpr (tests_packs<Op>) {
-      auto reach = reach_of_pack<Config, n>(this->lanes);
-      this->loops.rows.extend(reach);
       if (is_interior<Config>(pack_at(item, column).at, reach, UpTo<Config::operands>{})) {
         return Columns<Inside<typename Op::Untested>, Config>{
             {*this, this->number, this->loops, this->arguments, this->lanes, this->origin, this->scratch}}
-            .run_pack(item, column);
+            .run_pack(item, column, reach);
       }
     }
     Kept kept;
@@ -209,6 +207,11 @@ struct Columns : Task<Op, Config> {
   }
 
   HK_FN void work() const {
+    Reach<Config::operands> reach;
+    if constexpr (tests_packs<Op>) {
+      reach = reach_of_pack<Config, n>(this->lanes);
+      this->loops.rows.extend(reach);
+    }
     i64 index = this->items.first;
     this->loops.items.for_each(this->origin, this->items, [&](const At& item) HK_INLINED {
       if constexpr (Config::in_strips) {
@@ -222,7 +225,7 @@ struct Columns : Task<Op, Config> {
         HK_NO_UNROLL
         for (u64 turn = 0; turn < packs; ++turn) {
           const i64 pack = dealt<Config::cursors>(turn, this->cursor_share(packs));
-          run_pack(item, this->run.first + n * pack);
+          run_pack(item, this->run.first + n * pack, reach);
         }
       }
     });
