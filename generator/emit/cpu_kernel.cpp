@@ -72,18 +72,15 @@ std::string_view spelled(Streaming streaming) {
 std::string_view spelled(Role role) {
   switch (role) {
     case Role::plain: return "Role::plain";
-    case Role::negative_inside: return "Role::negative_inside";
-    case Role::not_negative_inside: return "Role::not_negative_inside";
     case Role::border: return "Role::border";
     case Role::folded_border: return "Role::folded_border";
   }
   throw std::logic_error("a Role has no spelling");
 }
 
-std::string_view op_for(Interior interior) {
-  return interior == Interior::none     ? "Op"
-         : interior == Interior::tested ? "InsideOrNot<Op, Config>"
-                                        : "Inside<Op>";
+std::string op_for(const Borders& borders) {
+  if (borders.regions == 0) return "Op";
+  return borders.is_all_inside ? "Inside<Op>" : fmt::format("ByRegion<Op, Config, {}>", borders.regions);
 }
 
 std::string operands_text(const KernelConfig& config, const Nest& nest) {
@@ -94,10 +91,11 @@ std::string operands_text(const KernelConfig& config, const Nest& nest) {
     const plan::Operand& operand = nest.operands[k];
     const Route& route = routes[k];
     const char* access = operand.is_position ? "position" : route.step ? "stepped" : "strided";
-    text += fmt::format("      {{{}, Access::{}, {}, {}, {}, {}, {}, {}, {}}},\n", operand.bytes(), access,
-                        route.step.value_or(0), operand.written, spelled(route.streaming),
+    text += fmt::format("      {{{}, Access::{}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", operand.bytes(),
+                        access, route.step.value_or(0), operand.written, spelled(route.streaming),
                         tiling.is_staged(k) ? 0 : route.prefetched_pages, route.fetches_ends,
-                        spelled(config.borders.roles[k]), operand.is_sign && route.step == 0);
+                        spelled(config.borders.roles[k]), config.borders.positive_from[k],
+                        operand.is_sign && route.step == 0);
   }
   return text;
 }
@@ -202,7 +200,7 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
           ? fmt::format("static constexpr Config::Loops loops = {{{}}}",
                         fmt::join(config.geometry.values(plan.kernel.index_bits), ", "))
           : "const auto& loops = launch->geometry";
-  std::string runs(op_for(config.borders.interior));
+  std::string runs = op_for(config.borders);
   if (skeleton.abreast > 1) runs = fmt::format("Abreast<{}, {}>", runs, skeleton.abreast);
   return fmt::format(
       kernel_pattern, fmt::arg("has_edges", config.borders.has_geometry),

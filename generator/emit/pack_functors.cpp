@@ -50,6 +50,12 @@ class Statements {
     }
     for (std::size_t t = 0; t < step.totals.size(); ++t) {
       const plan::Total& total = step.totals[t];
+      if (is_weighted_window(total)) {
+        const std::vector<ir::NodeId> factors = ir::operands_of(body_.program().nodes[total.operand]);
+        text += fmt::format("    {}.add_product({}, {}, io.counted);\n", total_name(t, step.totals.size()),
+                            value(factors[0]), value(factors[1]));
+        continue;
+      }
       text += fmt::format("    {}.add({}, {}io.counted);\n", total_name(t, step.totals.size()),
                           value(total.operand),
                           total.finds_position() ? load(body_.position_operand) + ", " : "");
@@ -59,6 +65,13 @@ class Statements {
   }
 
  private:
+  // A filter is bound by its arithmetic, so its products are fused into their sum.
+  [[nodiscard]] bool is_weighted_window(const plan::Total& total) const {
+    return config_.borders.has_windows && total.kind == ir::Reduction::sum &&
+           applies(body_.program().nodes[total.operand], ir::Function::multiply) &&
+           std::ranges::binary_search(body_.steps[step_].nodes, total.operand);
+  }
+
   [[nodiscard]] std::string stored_value(int operand) const {
     const ir::NodeId value =
         std::ranges::find(body_.steps[step_].writes, operand, &plan::Write::operand)->value;

@@ -22,13 +22,11 @@ enum class Streaming {
   inner,    // All but those at the ends of a row, whose packs are shifted to start on lines.
 };
 
-// An operand's part in cpu/borders.hip.
+// Where an operand is loaded.
 enum class Role {
   plain,
-  negative_inside,      // A sign that is so in the interior.
-  not_negative_inside,  // The same.
-  border,               // Only the border needs it.
-  folded_border,        // The same, and its address leaves out the channel and the pixel.
+  border,         // Only outside the regions of cpu/borders.hip.
+  folded_border,  // The same, and its address leaves out the channel and the pixel.
 };
 
 struct Operand {
@@ -40,7 +38,8 @@ struct Operand {
   int prefetched_pages;  // How many at a time; 0 for no prefetches.
   bool fetches_ends;     // Each row's last line is prefetched too.
   Role role;
-  bool is_uniform;  // A sign that is the same in every lane.
+  int positive_from;  // Of a sign that regions are told by, the first in which it is not negative. Or -1.
+  bool is_uniform;    // A sign that is the same in every lane.
 };
 
 // What loads need where their bounds cut a pack. Distances are in bytes.
@@ -255,7 +254,7 @@ HK_FN auto load_each(Mask when, Address address) {
 
 // A `turn` of 0 or more says which of a few interleaved rows or items this is. They all load the same
 // vectors. A `bound` is k where position k must be at least 0, and ~k where it must be negative.
-template <class Config, int n, class Counted = EveryLane, int turn = -1, bool is_inside = false>
+template <class Config, int n, class Counted = EveryLane, int turn = -1, int region = -1>
 struct Io {
   static constexpr int lanes = n;
   static constexpr bool overlaps = is_same<Counted, LanesFrom> || is_same<Counted, Repeating>;
@@ -271,7 +270,10 @@ struct Io {
     return {shared, at.moved(shared.turn_stride, other), counted, ahead, skew};
   }
 
-  HK_FN Io<Config, n, Counted, turn, true> in_interior() const { return {shared, at, counted, ahead, skew}; }
+  template <int known>
+  HK_FN Io<Config, n, Counted, turn, known> in_region() const {
+    return {shared, at, counted, ahead, skew};
+  }
 
   template <int k>
   HK_FN void fetch_ahead() const {
@@ -292,12 +294,13 @@ struct Io {
                                                                                           shared.stride[k]);
   }
 
+  static constexpr bool is_inside = region >= 0;
   template <int bound>
-  static constexpr Role role_of = Config::operand[bound < 0 ? ~bound : bound].role;
+  static constexpr Operand sign = Config::operand[bound < 0 ? ~bound : bound];
   template <int bound>
-  static constexpr bool is_uniform = n == 1 || Config::operand[bound < 0 ? ~bound : bound].is_uniform;
+  static constexpr bool is_uniform = n == 1 || sign<bound>.is_uniform;
   template <int bound>
-  static constexpr bool holds_inside = (role_of<bound> == Role::negative_inside) == (bound < 0);
+  static constexpr bool holds_inside = (region < sign<bound>.positive_from) == (bound < 0);
 
   // Not negative where the bound holds.
   template <int bound>
@@ -369,7 +372,8 @@ struct Io {
         const i64 distance = at.of[k] - shared.origin[k];
         if (__builtin_expect(distance >= edges.least[k] && distance <= edges.greatest[k], true))
           return select(all_hold<bound...>(), load<k, T, -1>(), Pack<T, n>{});
-        return load_each<T>(all_hold<bound...>(), [&](int i) HK_INLINED { return at.of[k] + i * shared.stride[k]; });
+        return load_each<T>(all_hold<bound...>(),
+                            [&](int i) HK_INLINED { return at.of[k] + i * shared.stride[k]; });
       }
     }
   }

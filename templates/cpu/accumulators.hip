@@ -67,6 +67,11 @@ struct Sum {
   HK_FN void add(V x, Lanes lanes) {
     batch += lanes.only(x, V{});
   }
+  HK_FN void add_product(V, V, Seed) {}
+  template <class Lanes>
+  HK_FN void add_product(V a, V b, Lanes lanes) {
+    batch = lanes.only(a * b + batch, batch);
+  }
   HK_FN void settle(int) {
     total.add(batch);
     batch = V{};

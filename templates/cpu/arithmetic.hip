@@ -112,7 +112,7 @@ HK_FN Pack<To, lanes_in<V>> convert_pack(V v) {
   } else if constexpr (is_real<From> && !is_real<To>) {
     const V least = splat<V>(From(lowest<To>()));
     const V most = splat<V>(From(highest<To>()));
-    v = v == v ? v : V{};
+    if constexpr (To(-1) < 0) v = v == v ? v : V{};
     v = v > least ? v : least;
     if constexpr (sizeof(To) < sizeof(From)) {
       return cast<To>(v < most ? v : most);

@@ -1,15 +1,15 @@
-// Ops for padded tensors. A pack in the interior is compiled with its signs known, so that it has no masks,
-// and none of the loads that only the border needs.
+// Ops for padded and joined tensors. A region is a part of the loops in which the signs are known. A pack
+// that lies in one is compiled for it, with no masks and none of the loads that only other regions need.
 #pragma once
 #include "cpu/access.hip"
 
 namespace hk {
 
-// Negative unless sign k is as in the interior for every value from `least` to `greatest`.
-template <class Config, int k>
-HK_FN i64 room_inside(i64 least, i64 greatest) {
-  constexpr Role role = Config::operand[k].role;
-  return role == Role::not_negative_inside ? least : role == Role::negative_inside ? ~greatest : 0;
+// Negative unless operand k's sign is the region's for every value from `least` to `greatest`.
+template <class Config, int region, int k>
+HK_FN i64 room_in(i64 least, i64 greatest) {
+  constexpr int from = Config::operand[k].positive_from;
+  return from < 0 ? 0 : region >= from ? least : ~greatest;
 }
 
 // How far each operand strays from its place, downwards and upwards.
@@ -25,10 +25,10 @@ struct Reach {
   }
 };
 
-template <class Config, int... k>
-HK_FN bool is_interior(const Place<Config::operands>& at, const Reach<Config::operands>& reach,
-                       Indices<int, k...>) {
-  return (room_inside<Config, k>(i64(at.of[k]) + reach.down[k], i64(at.of[k]) + reach.up[k]) | ...) >= 0;
+template <class Config, int region, int... k>
+HK_FN bool lies_in(const Place<Config::operands>& at, const Reach<Config::operands>& reach,
+                   Indices<int, k...>) {
+  return (room_in<Config, region, k>(i64(at.of[k]) + reach.down[k], i64(at.of[k]) + reach.up[k]) | ...) >= 0;
 }
 
 template <class Config, int n>
@@ -38,39 +38,42 @@ HK_FN Reach<Config::operands> reach_of_pack(const Lanes<Config::operands>& lanes
   return reach;
 }
 
-// For packs that are known to lie in the interior.
+// For packs that are known to lie in region 0, which is a padded tensor's interior.
 template <class Op>
 struct Inside : Op {
   template <int s>
   struct Step : Op::template Step<s> {
     template <class Io, class... Rest>
     static HK_FN void run(const Io& io, Rest&... rest) {
-      Op::template Step<s>::run(io.in_interior(), rest...);
+      Op::template Step<s>::run(io.template in_region<0>(), rest...);
     }
   };
 };
 
 // Tests each pack of a sweep.
-template <class Op, class Config>
-struct InsideOrNot : Op {
+template <class Op, class Config, int regions>
+struct ByRegion : Op {
   using Untested = Op;
 
   template <int s>
   struct Step : Op::template Step<s> {
-    template <class Io, class... Rest>
+    template <int region = 0, class Io, class... Rest>
     static HK_FN void run(const Io& io, Rest&... rest) {
-      if constexpr (s % 2 == 1) {
-        if (is_interior<Config>(io.at, reach_of_pack<Config, Io::lanes>(io.shared), UpTo<Config::operands>{}))
-          return Op::template Step<s>::run(io.in_interior(), rest...);
+      if constexpr (s % 2 == 0 || region == regions) {
+        Op::template Step<s>::run(io, rest...);
+      } else if (lies_in<Config, region>(io.at, reach_of_pack<Config, Io::lanes>(io.shared),
+                                         UpTo<Config::operands>{})) {
+        Op::template Step<s>::run(io.template in_region<region>(), rest...);
+      } else {
+        run<region + 1>(io, rest...);
       }
-      Op::template Step<s>::run(io, rest...);
     }
   };
 };
 
 template <class Op>
-constexpr bool tests_packs = false;
+constexpr bool tests_for_interior = false;
 template <class Op, class Config>
-constexpr bool tests_packs<InsideOrNot<Op, Config>> = true;
+constexpr bool tests_for_interior<ByRegion<Op, Config, 1>> = true;
 
 }  // namespace hk

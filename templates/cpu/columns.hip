@@ -195,8 +195,8 @@ struct Columns : Task<Op, Config> {
 
   // One test serves all the rows of a pack, unless some of them reach the border.
   HK_FN void run_pack(const At& item, i64 column, const Reach<Config::operands>& reach) const {
-    if constexpr (tests_packs<Op>) {
-      if (is_interior<Config>(pack_at(item, column).at, reach, UpTo<Config::operands>{})) {
+    if constexpr (tests_for_interior<Op>) {
+      if (lies_in<Config, 0>(pack_at(item, column).at, reach, UpTo<Config::operands>{})) {
         return Columns<Inside<typename Op::Untested>, Config>{
             {*this, this->number, this->loops, this->arguments, this->lanes, this->origin, this->scratch}}
             .run_pack(item, column, reach);
@@ -208,7 +208,7 @@ struct Columns : Task<Op, Config> {
 
   HK_FN void work() const {
     Reach<Config::operands> reach;
-    if constexpr (tests_packs<Op>) {
+    if constexpr (tests_for_interior<Op>) {
       reach = reach_of_pack<Config, n>(this->lanes);
       this->loops.rows.extend(reach);
     }

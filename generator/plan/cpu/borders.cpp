@@ -11,6 +11,8 @@ namespace {
 
 // A concat has fewer, and no part that is sure to be most of it.
 constexpr int fewest_border_signs = 4;
+// Each part of a concat has a copy of the code.
+constexpr int most_copied_nodes = 128;
 // More channels fill a pack by themselves.
 constexpr int most_folded_channels = 15;
 
@@ -53,11 +55,18 @@ std::vector<bool> needed_inside(const Body& body) {
   return needed;
 }
 
-std::vector<Role> roles_of(const Body& body) {
-  std::vector<Role> roles(body.operands.size());
-  if (!has_interior(body)) return roles;
+Borders without_regions(const Body& body) {
+  return {.roles = std::vector<Role>(body.operands.size()), .positive_from = Dims(body.operands.size(), -1)};
+}
+
+Borders interior_of(const Body& body) {
+  Borders borders = without_regions(body);
+  if (!has_interior(body)) return borders;
+  borders.is_all_inside = true;
   const auto test = [&](int sign) {
-    roles[sign] = holds_inside(body, {.operand = sign}) ? Role::not_negative_inside : Role::negative_inside;
+    borders.regions = 1;
+    borders.is_all_inside &= is_constant_sign(body.operands[sign]);
+    borders.positive_from[sign] = holds_inside(body, {.operand = sign}) ? 0 : 1;
   };
   const std::vector<bool> needed = needed_inside(body);
   for (std::size_t id = 0; id < needed.size(); ++id) {
@@ -67,10 +76,29 @@ std::vector<Role> roles_of(const Body& body) {
       if (body.operands[k].is_sign) test(k);
       for (const Bound& bound : body.operands[k].bounds) test(bound.operand);
     } else if (!body.operands[k].is_position) {
-      roles[k] = Role::border;
+      borders.roles[k] = Role::border;
     }
   }
-  return roles;
+  return borders;
+}
+
+// Signs that differ by constants turn one after another, and so cut a map into parts.
+Borders parts_of(const Body& body) {
+  Borders borders = without_regions(body);
+  std::vector<int> signs;
+  for (int k = 0; k < std::ssize(body.operands); ++k) {
+    if (!body.operands[k].is_sign) continue;
+    signs.push_back(k);
+    if (body.operands[k].strides != body.operands[signs.front()].strides) return borders;
+  }
+  const auto regions = std::ssize(signs) + 1;
+  if (signs.empty() || body.stage->reduced != 0 ||
+      regions * std::ssize(body.steps[1].nodes) > most_copied_nodes)
+    return borders;
+  std::ranges::sort(signs, std::greater{}, [&](int k) { return body.operands[k].offset; });
+  borders.regions = 1;
+  for (const int k : signs) borders.positive_from[k] = borders.regions++;
+  return borders;
 }
 
 // Two of the program's axes.
@@ -142,7 +170,7 @@ bool has_sliding_windows(const Body& body) {
 }
 
 Nest nest_for_interior(const Body& body) {
-  const std::vector<Role> roles = roles_of(body);
+  const std::vector<Role> roles = interior_of(body).roles;
   if (std::ranges::count(roles, Role::border) == 0) return make_nest(body);
   Body inside = body;
   for (std::size_t k = 0; k < roles.size(); ++k) {
@@ -163,13 +191,10 @@ Nest nest_for_interior(const Body& body) {
 }
 
 Borders borders_of(const Body& body, const Nest& nest) {
-  Borders borders{.roles = roles_of(body)};
+  Borders borders = has_interior(body) ? interior_of(body) : parts_of(body);
+  borders.has_windows = has_sliding_windows(body);
   for (std::size_t k = 0; k < body.operands.size(); ++k) {
     Role& role = borders.roles[k];
-    if (role == Role::negative_inside || role == Role::not_negative_inside) {
-      const bool is_known = borders.interior != Interior::tested && is_constant_sign(body.operands[k]);
-      borders.interior = is_known ? Interior::everywhere : Interior::tested;
-    }
     if (is_folded(body, nest, k)) {
       role = Role::folded_border;
       borders.column_operand = static_cast<int>(body.operands.size());
@@ -177,6 +202,7 @@ Borders borders_of(const Body& body, const Nest& nest) {
     borders.has_geometry |= role == Role::folded_border || !body.operands[k].bounds.empty();
   }
   borders.roles.resize(nest.operands.size());
+  borders.positive_from.resize(nest.operands.size(), -1);
   return borders;
 }
 

@@ -1,5 +1,4 @@
-// The analysis behind templates/cpu/borders.hip. In the interior of a padded tensor every sign is known, so
-// no lane is masked, and what only the border needs is not loaded.
+// Finds the regions of templates/cpu/borders.hip: the interior of a padded tensor, or the parts of a concat.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +9,15 @@
 
 namespace hipkiln::plan::cpu {
 
-// An operand's part in that: Role of templates/cpu/access.hip.
-enum class Role : std::uint8_t { plain, negative_inside, not_negative_inside, border, folded_border };
-
-enum class Interior : std::uint8_t { none, tested, everywhere };
+// Role of templates/cpu/access.hip.
+enum class Role : std::uint8_t { plain, border, folded_border };
 
 struct Borders {
-  Interior interior = Interior::none;
-  std::vector<Role> roles;  // One an operand.
+  int regions = 0;
+  bool is_all_inside = false;  // Of the one region, so that no pack is tested.
+  std::vector<Role> roles;     // One an operand.
+  Dims positive_from;          // For each, as in the template's Operand.
+  bool has_windows = false;
   int column_operand = 0;   // The position that folded operands are found by.
   bool has_geometry = false;
 };

@@ -147,8 +147,15 @@ OrDecline<Tiling> plane_tiling(const Body& body, const Nest& nest, std::ptrdiff_
   return tiling;
 }
 
-// Whether tiles would leave a large operand to be moved lane by lane, or a sign to be tested.
-bool defeats_tiles(const Nest& nest, const Axis& run, const Axis& few) {
+// Whether a short innermost axis is better written out, so that its points are zipped as they are stored.
+// Tiles do as well where they can stage all that has gaps, unless there are only two points.
+bool gains_from_writing_out(const Body& body, const Nest& nest) {
+  const Axis& few = nest.reduced[0];
+  const Axis& run = nest.reduced[1];
+  if (few.extent > most_planes || few.strides[nest.primary] != 1 || run.strides[nest.primary] != few.extent ||
+      body.has_conditional_write() || std::ssize(nest.operands) * few.extent > most_written_out_operands)
+    return false;
+  if (few.extent == 2 && is_bound_by_memory(body, nest)) return true;
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
     const Operand& operand = nest.operands[k];
     const bool is_staged = few.strides[k] == 1 && operand.bounds.empty();
@@ -159,17 +166,6 @@ bool defeats_tiles(const Nest& nest, const Axis& run, const Axis& few) {
 }
 
 }  // namespace
-
-ir::AxisSet axes_to_write_out(const Stage& stage) {
-  const Body body = make_body(stage);
-  const Nest nest = nest_for_interior(body);
-  const Axes& axes = nest.reduced;
-  if (axes.size() < 2 || axes[0].extent > most_planes || axes[1].extent < 16 ||
-      body.has_conditional_write() || std::ssize(nest.operands) * axes[0].extent > most_written_out_operands)
-    return 0;
-  const bool is_dense = axes[0].strides[nest.primary] == 1 && axes[1].strides[nest.primary] == axes[0].extent;
-  return is_dense && defeats_tiles(nest, axes[1], axes[0]) ? axes_in(axes[0], body, nest) : 0;
-}
 
 MapStage as_map(const Stage& stage) {
   const Body whole_body = make_body(stage);
@@ -184,6 +180,8 @@ MapStage as_map(const Stage& stage) {
   const ir::AxisSet run_axes = axes_in(run, whole_body, whole);
   MapStage map{.body = make_body(stage, stage.kept & ~run_axes), .is_short = is_short};
   map.nest = nest_for_interior(map.body);
+  if (is_short && other == 1 && gains_from_writing_out(whole_body, whole))
+    map.written_out = axes_in(axes.front(), whole_body, whole);
   if (!crossing && !is_short) {
     map.repeating = repeating_axes(whole_body, run_axes);
     return map;

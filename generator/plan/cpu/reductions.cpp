@@ -285,10 +285,10 @@ Tiling column_tiling(const Body& body, const Nest& nest, const Planning& plannin
   // Each term of a window waits for the one before, so the more chains the better, whatever the last repeats.
   const bool slides = has_sliding_windows(body);
   if (slides && loops.run.strides[nest.primary] == 1 && planning.is_on(key::double_packs, true))
-    loops.lanes = static_cast<int>(std::min<std::int64_t>(2 * line_bytes / widest, power_of_two_below(loops.run.extent)));
+    loops.lanes = static_cast<int>(std::min<std::int64_t>(std::min(line_bytes, 2 * line_bytes / widest),
+                                                          power_of_two_below(loops.run.extent)));
   // The terms of a window lie in only a few stretches of memory.
-  columns.in_strips =
-      rows > (slides ? batch_length : most_register_rows) || body.stage->reduced == 0;
+  columns.in_strips = rows > (slides ? batch_length : most_register_rows) || body.stage->reduced == 0;
   std::int64_t width = task / rows;
   if (tiling.in_strips()) {
     width = planning.tuned(key::strip, usual_strip, 1, 4 * std::int64_t{usual_strip});

@@ -1,24 +1,32 @@
 #include "generator/plan/cpu/stages.hpp"
 
+#include <algorithm>
+
 #include "generator/ir/narrowing.hpp"
 #include "generator/plan/cpu/borders.hpp"
 #include "generator/plan/cpu/keys.hpp"
 #include "generator/plan/cpu/reductions.hpp"
+#include "generator/plan/cpu/small_values.hpp"
 #include "generator/plan/expand.hpp"
 
 namespace hipkiln::plan::cpu {
 namespace {
 
-Subject map_subject(const Stage& stage, Planning& planning) {
-  const ir::AxisSet few = axes_to_write_out(stage);
-  return as_map(few == 0 ? stage : planning.keep(expand({stage.program, stage.kept & ~few, few})));
+Subject map_subject(const Stage& whole, Planning& planning) {
+  const bool has_signs = std::ranges::any_of(
+      whole.program.nodes, [](const ir::Node& node) { return ir::as_bound(node) != nullptr; });
+  const Stage& stage = has_signs ? planning.keep({choose_before_widening(whole.program), whole.kept}) : whole;
+  MapStage map = as_map(stage);
+  if (map.written_out == 0) return map;
+  return as_map(planning.keep(expand({stage.program, stage.kept & ~map.written_out, map.written_out})));
 }
 
-// Windows are bound by their arithmetic, which takes half the time in 32 bits.
+// Windows are bound by their arithmetic, which is faster in fewer bits.
 Subject reducing_subject(const Stage& stage, Planning& planning) {
-  if (!has_sliding_windows(make_body(stage))) return as_reduction(stage, planning);
-  return as_reduction(planning.keep({ir::narrow_integers(stage.program), stage.kept, stage.reduced}),
-                      planning);
+  ReducingStage reduction = as_reduction(stage, planning);
+  if (!has_sliding_windows(reduction.body)) return reduction;
+  const ir::Program program = ir::narrow_integers(choose_before_widening(stage.program));
+  return as_reduction(planning.keep({program, stage.kept, stage.reduced}), planning);
 }
 
 }  // namespace

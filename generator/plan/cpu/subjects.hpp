@@ -17,6 +17,7 @@ struct MapStage {
   std::optional<std::ptrdiff_t> row_axis;
   bool is_short = false;      // The lanes leave the output's innermost axis, which is too short for them.
   ir::AxisSet repeating = 0;  // The axes of what is computed along the lanes, but is alike in every row.
+  ir::AxisSet written_out = 0;  // The short innermost axes, if that is better than transposing them.
 };
 
 struct ReducingStage {
@@ -26,9 +27,6 @@ struct ReducingStage {
   Tiling tiling = {};
   std::optional<Decline> unsplit = {};  // Why the tiling has one part, if it has.
 };
-
-// A map's innermost axes, if their few points are better written out than transposed.
-ir::AxisSet axes_to_write_out(const Stage& stage);
 
 MapStage as_map(const Stage& stage);
 ReducingStage as_reduction(const Stage& stage, const Planning& planning);
