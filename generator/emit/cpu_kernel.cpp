@@ -172,7 +172,7 @@ SkeletonText text_of(const Rows& rows, const Loops& loops, const Routes& routes)
 SkeletonText text_of(const Columns& columns, const Loops& loops, const Routes& /*routes*/) {
   return {.type = "Columns",
           .constants =
-              constant("in_strips", columns.in_strips) + constant("rows_together", columns.rows_together) +
+              constant("in_strips", columns.in_strips) + constant("settles_lines", columns.settles_lines) + constant("rows_together", columns.rows_together) +
               constant("pack_scratch", columns.pack_scratch) + constant("turns", loops.turns.extent)};
 }
 

@@ -77,7 +77,10 @@ class Narrowing {
     if (narrow_[id] || is_floating(node.type) || node.type == DType::boolean) return narrow_[id];
     const auto* constant = std::get_if<Constant>(&node.op);
     const std::int64_t number = constant ? std::get<std::int64_t>(constant->value) : 0;
-    const Range range = constant ? Range{number, number} : scalar::whole_numbers_of(node.type);
+    const auto* position = std::get_if<Position>(&node.op);
+    const Range range = constant   ? Range{number, number}
+                        : position ? position->index.range(to_.extents)
+                                   : scalar::whole_numbers_of(node.type);
     if (!fits(range)) return std::nullopt;
     const NodeId own =
         constant ? add_node({DType::i32, 0, *constant}) : converted({DType::i32, node.axes}, id, {});
@@ -106,6 +109,10 @@ class Narrowing {
       const bool is_wide = to_.nodes[operands[0]].type == DType::i64;
       const std::optional<Narrow> a = is_integer || is_wide ? narrow_form(operands[0]) : std::nullopt;
       return a ? converted(node, a->id, is_integer ? a : std::nullopt) : add_node(node);
+    }
+    if (const auto a = is_integer && apply->function == abs ? narrow_form(operands[0]) : std::nullopt) {
+      const Range range{0, std::max(-a->range.least, a->range.greatest)};
+      if (fits(range)) return add_with(node, {DType::i32, node.axes, Apply{abs, {a->id}}}, range);
     }
     if (!is_integer || operands.size() < 2) return add_node(node);
     const std::optional<Narrow> a = narrow_form(operands.end()[-2]);

@@ -87,9 +87,12 @@ struct Columns : Task<Op, Config> {
     } else if constexpr (!Config::in_strips) {
       auto io = pack_at(strip.item, strip.first);
       io.ahead = this->ahead();
-      rows.for_all(io.at, [&](const At& row) HK_INLINED {
+      const auto add = [&](const At& row) HK_INLINED {
         io.at = row;
         Step<s>::run(io, this->arguments, *strip.kept, *totals);
+      };
+      rows.for_all(io.at, add, [&](i64 length) HK_INLINED {
+        if constexpr (Config::settles_lines) totals->settle(int(length));
       });
     } else if constexpr (Config::rows_together == 1 || is_same<Totals<s>, NoTotals>) {
       rows.for_each(strip.item, span, [&](const At& row) HK_INLINED {
@@ -138,7 +141,7 @@ struct Columns : Task<Op, Config> {
       }
     } else {
       sweep_span<s>(strip, this->rows, totals);
-      settle_once(*totals, int(this->rows.size()));
+      if constexpr (!Config::settles_lines) settle_once(*totals, int(this->rows.size()));
     }
   }
 

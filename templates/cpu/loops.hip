@@ -90,17 +90,18 @@ struct Walk {
   }
 
   // All the points, by nested loops: short axes would spend their time on finding the next stretch.
-  template <int a = rank - 1, class Visit>
-  HK_FN void for_all(Place<operands> at, Visit visit) const {
+  template <int a = rank - 1, class Visit, class EndLine>
+  HK_FN void for_all(Place<operands> at, Visit visit, EndLine end_line) const {
     if constexpr (a < 0) {
       visit(at);
     } else {
       i64 left = axes.axis[a].extent.value;
       HK_NO_UNROLL
       do {
-        for_all<a - 1>(at, visit);
+        for_all<a - 1>(at, visit, end_line);
         at = at.moved(axes.axis[a].stride, 1);
       } while (--left != 0);
+      if constexpr (a == 0) end_line(axes.axis[0].extent.value);
     }
   }
 

@@ -3,6 +3,7 @@
 
 #include <set>
 #include <string>
+#include <utility>
 
 #include "cli/cases.hpp"
 #include "generator/make_schedule.hpp"
@@ -63,6 +64,36 @@ TEST_CASE("the specs that are named for planes or rows abreast take them in turn
     CHECK_MESSAGE(kernels_of(entry.graph()).at(0).definition.find("Abreast<") != std::string::npos,
                   entry.label);
   }
+}
+
+TEST_CASE("the specs that are named for a way with views get it") {
+  for (const auto& [word, text] :
+       {std::pair{"/parts", "ByRegion<Op, Config, 3>"}, std::pair{"interior", "ByRegion<Op, Config, 1>"},
+        std::pair{"/folded", "Role::folded_border"}, std::pair{"/zipped", "store_zipped<"},
+        std::pair{"by-lines", "settles_lines = true"}}) {
+    int named = 0;
+    for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
+      if (entry.label.find(word) == std::string::npos) continue;
+      ++named;
+      CHECK_MESSAGE(kernels_of(entry.graph()).at(0).definition.find(text) != std::string::npos, entry.label);
+    }
+    CHECK(named > 0);
+  }
+}
+
+TEST_CASE("a filter of bytes has no 64-bit value, and one kernel for images of many sizes") {
+  const auto box_filter = [](std::int64_t height, std::int64_t width) {
+    const char* program =
+        "y = sum(windows(pad(x, [[1, 1], [1, 1], [0, 0]], mode=\"edge\"), [3, 3], axes=[0, 1]), "
+        "axes=[-2, -1], keepdims=False) // 9";
+    const Spec spec{.op = "fused",
+                    .attributes = {{"program", program}},
+                    .tensors = {{"x", TensorSpec{.dtype = DType::u8, .shape = Dims{height, width, 3}}},
+                                {"y", TensorSpec{.dtype = DType::u8}}}};
+    return kernels_of(ops::graph_of(spec)).at(0).definition;
+  };
+  CHECK(box_filter(100, 150).find("Pack<i64") == std::string::npos);
+  CHECK(box_filter(100, 150) == box_filter(333, 517));
 }
 
 TEST_CASE("a small tensor is too little work to share, and a large one makes work for many threads") {

@@ -18,7 +18,7 @@ struct Borders {
   std::vector<Role> roles;     // One an operand.
   Dims positive_from;          // For each, as in the template's Operand.
   bool has_windows = false;
-  int column_operand = 0;   // The position that folded operands are found by.
+  int column_operand = 0;  // The position that folded operands are found by.
   bool has_geometry = false;
 };
 

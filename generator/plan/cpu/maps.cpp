@@ -18,6 +18,8 @@ constexpr int long_stretch_bytes = 2 * kib;
 // An input that is read several times goes by segments of this size, unless it fits in L2 whole.
 constexpr int reused_segment_bytes = 16 * kib;
 constexpr int cached_input_bytes = 256 * kib;
+// Runs shorter than a line are stored in order, if no more of the input's lines than this then wait in L1.
+constexpr int most_open_lines = 64;
 // A core streams only so many outputs at a time.
 constexpr int most_planes = 4;
 constexpr int most_written_out_operands = 32;
@@ -65,7 +67,8 @@ ir::AxisSet repeating_axes(const Body& body, ir::AxisSet run) {
   for (const ir::NodeId id : body.steps[1].nodes) {
     const ir::Node& node = program.nodes[id];
     const auto* apply = std::get_if<ir::Apply>(&node.op);
-    const bool is_dear = apply && is_floating(node.type) && apply->function != ir::Function::convert;
+    const bool is_dear = apply && is_floating(node.type) && apply->function != ir::Function::convert &&
+                         !ir::as_bound(program.nodes[apply->operands[0]]);
     if (is_dear && (node.axes & run) != 0 && points_in(program, axes | node.axes) <= most_points)
       axes |= node.axes;
   }
@@ -77,6 +80,7 @@ ir::AxisSet repeating_axes(const Body& body, ir::AxisSet run) {
 void order_for_locality(Axes& items, const Nest& nest, std::int64_t run_bytes) {
   const std::optional<std::size_t> crossing = crossing_axis(items, nest);
   if (!crossing || run_bytes >= long_stretch_bytes) return;
+  if (run_bytes < line_bytes && points_in(std::span(items).first(*crossing)) <= most_open_lines) return;
   const auto across = items.begin() + static_cast<std::ptrdiff_t>(*crossing);
   std::rotate(items.begin(), across, across + 1);
   Axis& own = items[1];
@@ -158,7 +162,7 @@ bool gains_from_writing_out(const Body& body, const Nest& nest) {
   if (few.extent == 2 && is_bound_by_memory(body, nest)) return true;
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
     const Operand& operand = nest.operands[k];
-    const bool is_staged = few.strides[k] == 1 && operand.bounds.empty();
+    const bool is_staged = few.strides[k] == 1 && operand.bounds.empty() && run.strides[k] == few.extent;
     const bool has_gaps = run.strides[k] != 0 && run.strides[k] != 1;
     if (operand.is_sign ? few.strides[k] != 0 : nest.is_large(k) && has_gaps && !is_staged) return true;
   }

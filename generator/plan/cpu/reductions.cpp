@@ -25,6 +25,7 @@ constexpr int most_narrow_packs = 2;
 constexpr int narrow_rows_together = 8;
 // A core's prefetchers follow about this many rows at once.
 constexpr int most_register_rows = 16;
+constexpr int most_window_terms = 1024;
 // Windows that start further apart are faster one at a time.
 constexpr int most_window_hop = 4;
 // Each turn is a copy of the sweep's code.
@@ -226,6 +227,13 @@ int cursors_for(const Tiling& tiling, const Body& body, const Nest& nest, const 
   return cursors_over(points * loops.turns.extent, nest, planning);
 }
 
+// Windows over a few channels that could not be merged with their pixels would fill only a scrap of a vector.
+bool goes_along_pixels(const Loops& loops, const Nest& nest) {
+  return loops.rows.size() > 1 && points_in(loops.rows) <= batch_length && loops.run.extent <= 3 &&
+         !loops.items.empty() && loops.items.front().extent >= 16 &&
+         spacing(loops.items.front(), nest) <= most_turns;
+}
+
 // The kernel that merges the parts. It compiles beside the one that saves them.
 Tiling merging(Tiling tiling, std::int64_t task) {
   Loops& loops = tiling.loops;
@@ -278,6 +286,7 @@ Tiling column_tiling(const Body& body, const Nest& nest, const Planning& plannin
                 .skeleton = Columns{}};
   Loops& loops = tiling.loops;
   auto& columns = std::get<Columns>(tiling.skeleton);
+  if (goes_along_pixels(loops, nest)) std::swap(loops.run, loops.items.front());
   const int widest = widest_value(body, true);
   const std::int64_t task = task_points(body, nest, planning);
   const std::int64_t rows = points_in(loops.rows);
@@ -288,7 +297,9 @@ Tiling column_tiling(const Body& body, const Nest& nest, const Planning& plannin
     loops.lanes = static_cast<int>(std::min<std::int64_t>(std::min(line_bytes, 2 * line_bytes / widest),
                                                           power_of_two_below(loops.run.extent)));
   // The terms of a window lie in only a few stretches of memory.
-  columns.in_strips = rows > (slides ? batch_length : most_register_rows) || body.stage->reduced == 0;
+  const bool is_window = slides && loops.rows.front().extent <= batch_length && rows <= most_window_terms;
+  columns.in_strips = (rows > most_register_rows && !is_window) || body.stage->reduced == 0;
+  columns.settles_lines = !columns.in_strips && rows > batch_length;
   std::int64_t width = task / rows;
   if (tiling.in_strips()) {
     width = planning.tuned(key::strip, usual_strip, 1, 4 * std::int64_t{usual_strip});
@@ -302,7 +313,10 @@ Tiling column_tiling(const Body& body, const Nest& nest, const Planning& plannin
     const bool is_narrow = loops.run_share <= std::int64_t{most_narrow_packs} * loops.lanes;
     if (body.stage->reduced != 0 && is_narrow) columns.rows_together = narrow_rows_together;
     const std::int64_t packs = total_packs(body) + std::max<std::int64_t>(1, std::ssize(body.carried));
-    columns.pack_scratch = packs * loops.lanes * widest;
+    // A sign that is carried has the lanes of a condition.
+    const auto is_sign = [&](ir::NodeId id) { return ir::as_bound(body.program().nodes[id]) != nullptr; };
+    columns.pack_scratch =
+        packs * loops.lanes * std::max(widest, std::ranges::any_of(body.carried, is_sign) ? 4 : 1);
     tiling.scratch_bytes = (loops.run_share / loops.lanes + 1) * columns.pack_scratch;
   } else if (loops.rows.size() == 1 && sweeps_in_turns(loops.rows.front(), loops, body, nest)) {
     loops.turns = loops.rows.front();

@@ -15,8 +15,8 @@ struct MapStage {
   Nest nest;
   // The one of `nest.kept` along which a large operand is dense, if that isn't the lanes' axis.
   std::optional<std::ptrdiff_t> row_axis;
-  bool is_short = false;      // The lanes leave the output's innermost axis, which is too short for them.
-  ir::AxisSet repeating = 0;  // The axes of what is computed along the lanes, but is alike in every row.
+  bool is_short = false;        // The lanes leave the output's innermost axis, which is too short for them.
+  ir::AxisSet repeating = 0;    // The axes of what is computed along the lanes, but is alike in every row.
   ir::AxisSet written_out = 0;  // The short innermost axes, if that is better than transposing them.
 };
 

@@ -58,6 +58,7 @@ struct Rows {
 
 struct Columns {
   bool in_strips = false;
+  bool settles_lines = false;     // A window has too many terms for one batch, so each of its lines is one.
   int rows_together = 1;          // That a pack of a strip adds up in registers.
   std::int64_t pack_scratch = 0;  // Bytes for each pack of a strip.
 };
