@@ -193,6 +193,11 @@ struct Products {
     total.add(is_shrunk ? rest - start : rest);
     batch = splat<V>(start);
   }
+  // In place of a sum that was not taken, from the finite one that was.
+  HK_FN void shrink_from(V plain) {
+    const V least = splat<V>(start / shrinking_factor<T>() / shrinking_factor<T>());
+    total = {factor(factor(plain > least ? plain : least)) - start};
+  }
   HK_FN V about_mean(V sum, V count) const {
     const V squares = total.value() + start;
     const V spread = maximum(squares - factor(sum) * factor(sum / count) - start, V{});
@@ -217,26 +222,30 @@ struct Moments {
     centre = is_finite(to) ? to : centre;
   }
   template <class Lanes>
-  HK_FN void add(V x, Lanes lanes) {
+  HK_FN void add(V x, Lanes lanes, bool both = true) {
     const V difference = lanes.only(x - centre, V{});
     sum += difference;
     squares.add_square(difference);
-    if constexpr (shrinks) shrunk.add_square(difference);
+    if constexpr (shrinks) {
+      if (__builtin_expect(both, false)) shrunk.add_square(difference);
+    }
     if constexpr (is_same<Lanes, LanesFrom>) count.low += lanes.only(V{}, splat<V>(-1));
   }
   HK_FN V values() const { return count.high + count.low; }
-  HK_FN void move_centre(V mean) {
+  HK_FN void move_centre(V mean, bool both = true) {
     const V to = is_finite(mean) ? mean : centre;
     const V step = to - centre;
     const V moved_sum = sum - values() * step;
     squares.settle_less(step, sum + moved_sum);
-    if constexpr (shrinks) shrunk.settle_less(step, sum + moved_sum);
+    if constexpr (shrinks) {
+      if (__builtin_expect(both, false)) shrunk.settle_less(step, sum + moved_sum);
+    }
     sum = moved_sum;
     centre = to;
   }
-  HK_FN void settle(int added) {
+  HK_FN void settle(int added, bool both = true) {
     count.add(splat<V>(added));
-    move_centre(mean());
+    move_centre(mean(), both);
   }
   HK_FN void merge(Moments other) {
     const V excess = sum + other.sum + other.values() * (other.centre - centre);
@@ -261,6 +270,42 @@ struct Moments {
   HK_FN V mean() const { return centre + sum / values(); }
   HK_FN V squared_deviations() const { return squares.about_mean(sum, values()); }
   HK_FN V shrunk_deviations() const { return shrunk.about_mean(sum, values()); }
+};
+
+// For a sweep that may be repeated. It takes the shrunk squares only then, once the plain ones have
+// overflowed.
+template <class T, int n>
+struct HopefulMoments : Moments<T, n, true> {
+  using Base = Moments<T, n, true>;
+  bool is_repeated = false;
+
+  HK_FN void add(Pack<T, n> x, Seed seed) { Base::add(x, seed); }
+  template <class Lanes>
+  HK_FN void add(Pack<T, n> x, Lanes lanes) {
+    Base::add(x, lanes, is_repeated);
+  }
+  HK_FN void settle(int added) { Base::settle(added, is_repeated); }
+
+  // Ends a sweep, or starts afresh.
+  HK_FN bool must_repeat() {
+    if (is_repeated) return false;
+    const Pack<T, n> plain = this->squares.total.value();
+    if (__builtin_expect(all(is_finite(plain)), true)) {
+      this->shrunk.shrink_from(plain);
+      return false;
+    }
+    *this = {{}, true};
+    return true;
+  }
+};
+
+template <class Totals>
+struct HopefulFor {
+  using Type = Totals;
+};
+template <class T, int n>
+struct HopefulFor<Moments<T, n, true>> {
+  using Type = HopefulMoments<T, n>;
 };
 
 // The maximum, and the sum of exp(x - maximum). Terms are taken against a base that may lag behind the
@@ -348,6 +393,8 @@ template <class Totals>
 constexpr bool has_moments = false;
 template <class T, int n, bool shrinks>
 constexpr bool has_moments<Moments<T, n, shrinks>> = true;
+template <class T, int n>
+constexpr bool has_moments<HopefulMoments<T, n>> = true;
 template <class First, class Rest>
 constexpr bool has_moments<Both<First, Rest>> = has_moments<First> || has_moments<Rest>;
 

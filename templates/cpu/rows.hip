@@ -127,17 +127,16 @@ struct Rows : Task<Op, Config> {
     }
   }
 
-  template <int s>
-  HK_FN auto sweep(const At& item, Kept& kept) const {
-    typename Step<s>::template Totals<n> totals;
+  template <int s, class Totals>
+  HK_FN void sweep_once(const At& item, Kept& kept, Totals& totals) const {
     const At start = item.moved(this->lanes.stride, this->run.first);
-    if constexpr (has_moments<decltype(totals)>) {
+    if constexpr (has_moments<Totals>) {
       const At row = this->loops.rows.locate(start, this->rows.end - 1);
       const Io<Config, n, Seed> last{
           this->lanes, row.moved(this->lanes.stride, this->run.size() - n), {false}};
       Step<s>::run(last, this->arguments, kept, totals);
     }
-    if constexpr (totals.wants_seed) {
+    if constexpr (Totals::wants_seed) {
       const Io<Config, n, Seed> first{this->lanes, this->loops.rows.locate(start, this->rows.first)};
       Step<s>::run(first, this->arguments, kept, totals);
     }
@@ -147,6 +146,20 @@ struct Rows : Task<Op, Config> {
       run_row<s>(row, this->run.size(), ahead, kept, totals, added);
     });
     Config::one_batch ? settle_once(totals, added) : totals.settle(added);
+  }
+
+  // Only the last sweep stores, so any other may be repeated. A single batch is too short to gain by that.
+  template <int s>
+  HK_FN auto sweep(const At& item, Kept& kept) const {
+    using Totals = typename Step<s>::template Totals<n>;
+    Choose<(s + 2 < Op::steps) && !Config::one_batch, typename HopefulFor<Totals>::Type, Totals> totals;
+    if constexpr (is_same<decltype(totals), Totals>) {
+      sweep_once<s>(item, kept, totals);
+    } else {
+      HK_NO_UNROLL
+      do sweep_once<s>(item, kept, totals);
+      while (totals.must_repeat());
+    }
     return totals.folded();
   }
 
