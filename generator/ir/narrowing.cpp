@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "generator/ir/queries.hpp"
 #include "generator/scalar/functions.hpp"
 
 namespace hipkiln::ir {
@@ -76,14 +77,30 @@ class Narrowing {
     if (narrow_[id] || is_floating(node.type) || node.type == DType::boolean) return narrow_[id];
     const auto* constant = std::get_if<Constant>(&node.op);
     const std::int64_t number = constant ? std::get<std::int64_t>(constant->value) : 0;
-    const Range range = constant ? Range{number, number} : scalar::whole_numbers_of(node.type);
+    const auto* position = std::get_if<Position>(&node.op);
+    const Range range = constant   ? Range{number, number}
+                        : position ? position->index.range(to_.extents)
+                                   : scalar::whole_numbers_of(node.type);
     if (!fits(range)) return std::nullopt;
     const NodeId own =
         constant ? add_node({DType::i32, 0, *constant}) : converted({DType::i32, node.axes}, id, {});
     return narrow_[id] = narrow_[own] = Narrow{own, range};
   }
 
+  NodeId copy_sum(const Node& node, const Reduce& sum) {
+    const std::optional<Narrow> term = narrow_form(sum.operand);
+    const std::int64_t terms = points_in(to_, sum.over);
+    if (!term || !fits({terms, terms})) return add_node(node);
+    const Range range{std::min<std::int64_t>(term->range.least, 0) * terms,
+                      std::max<std::int64_t>(term->range.greatest, 0) * terms};
+    if (!fits(range)) return add_node(node);
+    return add_with(node, {DType::i32, node.axes, Reduce{Reduction::sum, term->id, sum.over}}, range);
+  }
+
   NodeId copy(const Node& node) {
+    const auto* reduce = std::get_if<Reduce>(&node.op);
+    if (reduce && reduce->reduction == Reduction::sum && node.type == DType::i64)
+      return copy_sum(node, *reduce);
     const auto* apply = std::get_if<Apply>(&node.op);
     if (!apply) return add_node(node);
     const bool is_integer = node.type == DType::i32 || node.type == DType::i64;
@@ -92,6 +109,10 @@ class Narrowing {
       const bool is_wide = to_.nodes[operands[0]].type == DType::i64;
       const std::optional<Narrow> a = is_integer || is_wide ? narrow_form(operands[0]) : std::nullopt;
       return a ? converted(node, a->id, is_integer ? a : std::nullopt) : add_node(node);
+    }
+    if (const auto a = is_integer && apply->function == abs ? narrow_form(operands[0]) : std::nullopt) {
+      const Range range{0, std::max(-a->range.least, a->range.greatest)};
+      if (fits(range)) return add_with(node, {DType::i32, node.axes, Apply{abs, {a->id}}}, range);
     }
     if (!is_integer || operands.size() < 2) return add_node(node);
     const std::optional<Narrow> a = narrow_form(operands.end()[-2]);

@@ -6,7 +6,6 @@
 
 namespace hipkiln::ir {
 
-// The program must have no reduction.
 Program narrow_integers(const Program& program);
 
 }  // namespace hipkiln::ir
