@@ -126,6 +126,9 @@ Value Builder::gather(Value source, const std::vector<Value>& index, std::option
 }
 
 Value Builder::reduce(Reduction reduction, Value operand, Axes over) {
+  // So that no output needs an empty node.
+  if (points_in(operand.shape(), over) == 0)
+    return view(operand.constant(info_of(reduction).of_none), collapsed(operand.shape(), over), {});
   return add({info_of(reduction).gives_index ? DType::i64 : operand.type, collapsed(operand.shape(), over),
               Reduce{reduction, operand.id, over}});
 }

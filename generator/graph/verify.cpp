@@ -51,7 +51,6 @@ struct Fault {
       for (const Affine::Term& term : view.index[d].terms) {
         if (term.axis < 0 || term.axis >= std::ssize(node.shape)) return "it follows a dimension that isn't there";
       }
-      if (element_count(node.shape) == 0) continue;
       if (!scalar::Range{0, operand.shape[d] - 1}.holds(view.index[d].range(node.shape)))
         return "it reaches outside its operand";
     }
@@ -125,7 +124,7 @@ const char* fault_of(const Graph& graph, const Output& output) {
 void verify(const Graph& graph) {
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
-    const char* fault = nullptr;
+    const char* fault = element_count(node.shape) == 0 ? "it is empty" : nullptr;
     for_each_operand(node, [&](NodeId operand) {
       if (operand < 0 || operand >= id) fault = "an operand doesn't come before it";
     });

@@ -39,7 +39,11 @@ std::optional<scalar::Range> indices_of(const Values& values, const Application&
     return std::nullopt;
   std::vector<Typed> bounded(operands.begin(), operands.end());
   for (Typed& operand : bounded) {
-    if (!operand.number && !operand.is_bool()) operand.range = operand.indices.value_or(scalar::Range{});
+    if (operand.extent) {
+ operand.range = {*operand.extent, *operand.extent};
+ } else if (!operand.number && !operand.is_bool()) {
+ operand.range = operand.indices.value_or(Range{});
+}
   }
   return apply(values, bounded).range;
 }

@@ -55,7 +55,7 @@ std::optional<DType> dtype_holding(Operands choices) {
   const auto tensor = std::ranges::find_if(choices, [](const Typed& x) { return x.is_float() && x.dtype; });
   const std::optional<DType> dtype = tensor == choices.end() ? std::nullopt : tensor->dtype;
   const auto is_held = [&](const Typed& x) {
-    return x.number ? dtype && scalar::rounded_to(*dtype, *x.number) == *x.number : x.dtype == dtype;
+    return x.number ? dtype && (std::isnan(*x.number) || scalar::rounded_to(*dtype, *x.number) == *x.number) : x.dtype == dtype;
   };
   return std::ranges::all_of(choices, is_held) ? dtype : std::nullopt;
 }

@@ -1,7 +1,6 @@
 #include "generator/language/values.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "generator/graph/views.hpp"
 
@@ -94,6 +93,8 @@ Typed Values::scalar(const std::string& name) const {
 }
 
 Typed Values::element(Value value) const {
+  if (value.type == DType::f64 && real_ != DType::f64)
+    return {.value = value.to(real_), .real = value, .in_f64 = value, .bits = value, .is_from_wide = true, .reads_tensor = true};
   if (is_floating(value.type))
     return {.value = value.to(real_), .dtype = value.type, .bits = value, .reads_tensor = true};
   return {.value = value,
@@ -128,9 +129,8 @@ Value Values::compared_with(const Typed& typed, const Typed& other) const {
   if (needs_f64(typed, other) || needs_f64(other, typed)) return as_f64(typed);
   if (typed.reads_tensor || !other.is_float() || other.dtype.value_or(real) == real) return as_float(typed);
   const DType dtype = *other.dtype;
-  if (typed.number && std::isinf(*typed.number)) return as_float(typed);  // An 8-bit float would saturate it.
   // Adding 0 turns -0 into the one zero that the program's constants have.
-  if (typed.number) return builder_.constant(real, scalar::rounded_to(dtype, *typed.number) + 0.0);
+  if (typed.number) return builder_.constant(real, std::get<double>(scalar::bound_value({.precision = dtype}, real, *typed.number)) + 0.0);
   if (typed.scalar) return builder_.scalar_argument(*typed.scalar, real, {.precision = dtype});
   return as_float(typed).to(dtype).to(real);
 }

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "generator/graph/shapes.hpp"
-#include "generator/ir/queries.hpp"
 #include "generator/lower/accesses.hpp"
 #include "generator/lower/families.hpp"
 #include "generator/spec/layout.hpp"
@@ -37,9 +36,8 @@ struct Region {
     }
     while (!waiting.empty()) {
       const NodeId id = waiting.extract(std::prev(waiting.end())).value();
-      const bool is_empty = spec::element_count(graph.nodes[id].shape) == 0;
       nodes.push_back(id);
-      is_computed.push_back(!is_empty && (places.of_node[id] < 0 || written.contains(id)));
+      is_computed.push_back(places.of_node[id] < 0 || written.contains(id));
       if (is_computed.back())
         for_each_operand(graph.nodes[id], [&](NodeId operand) { waiting.insert(operand); });
     }
@@ -210,8 +208,7 @@ class Writer {
       add(reshape->operand, coordinates_.reshaped(instance.index, node.shape, shape_of(reshape->operand)));
     } else if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
       note_repeats(id, *reduce, instance);
-      if (graph::points_in(shape_of(reduce->operand), reduce->over) > 0)
-        add(reduce->operand, swept(*reduce, instance));
+      add(reduce->operand, swept(*reduce, instance));
     } else if (const auto* concat = std::get_if<graph::Concat>(&node.op)) {
       ask_parts(*concat, instance);
     } else if (const auto* gather = std::get_if<graph::Gather>(&node.op)) {
@@ -223,10 +220,14 @@ class Writer {
   }
 
   void note_repeats(NodeId id, const graph::Reduce& reduce, const Instance& instance) {
-    const auto computed = static_cast<double>(points_in(program_, coordinates_.axes_of(instance.index)));
+    double computed = 1;
+    for (const int axis : graph::dimensions_in(coordinates_.axes_of(instance.index))) computed *= static_cast<double>(program_.extents[axis]);
     const auto needed = static_cast<double>(spec::element_count(shape_of(id)));
     const double row_bytes = static_cast<double>(graph::points_in(shape_of(reduce.operand), reduce.over)) * size_of(graph_.nodes[reduce.operand].type);
-    if (computed > 2 * needed && (computed - needed) * row_bytes > launch_bytes) places_.repeated.push_back(id);
+    // Windows of windows multiply the repeats, however small each is.
+    constexpr double most_repeats = 16;
+    const bool is_dear = computed > 2 * needed && (computed - needed) * row_bytes > launch_bytes;
+    if (is_dear || computed > most_repeats * needed) places_.repeated.push_back(id);
   }
 
   // The index into a reduction's operand.
@@ -283,10 +284,8 @@ class Writer {
       return coordinates_.value_of(instance.index[0]).to(node.type);
     if (const auto* apply = std::get_if<graph::Apply>(&node.op))
       return builder_.apply(apply->function, operands, node.type);
-    if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
-      if (!operands.empty()) return builder_.reduce(reduce->reduction, operands[0], instance.over);
-      return builder_.constant(node.type, scalar::number_as(node.type, info_of(reduce->reduction).of_none));
-    }
+    if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) 
+ return builder_.reduce(reduce->reduction, operands[0], instance.over);
     if (const auto* gather = std::get_if<graph::Gather>(&node.op))
       return gathered(node, *gather, instance, operands);
     // A view or a reshape has one operand and no boundaries.

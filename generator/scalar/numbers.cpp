@@ -42,6 +42,7 @@ double rounded_to(DType dtype, double value) {
 Number bound_value(const Binding& binding, DType type, Scalar given) {
   if (!is_floating(type)) return given.integer();
   const double real = given;
+  if (std::isinf(real) && !binding.is_complement) return real;  // An 8-bit float would saturate it.
   return rounded_to(binding.precision, binding.is_complement ? 1 - real : real);
 }
 

@@ -61,7 +61,7 @@ Value Expression::gathered(const graph::Node& node, const Step& step, int lane) 
   const auto& gather = std::get<graph::Gather>(node.op);
   if (gather.when && step.operands.back()[lane].integer == 0) return value_of(convert(node.type, 0.0));
   const std::optional<Array>& source = arrays_[gather.source];
-  if (!source) throw InternalError("a gather reads an empty value");
+  if (!source) throw InternalError("a gather's source isn't held");
   std::int64_t place = source->offset;
   for (std::size_t d = 0; d < gather.index.size(); ++d) {
     const std::int64_t index = step.operands[d][lane].integer;

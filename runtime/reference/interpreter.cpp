@@ -25,6 +25,7 @@ class Interpreter {
         buffers_(buffers),
         wants_bounds_(wants_bounds),
         is_held_(graph.nodes.size()),
+        keeps_bits_(graph.nodes.size()),
         released_after_(graph.nodes.size() + 1),
         arrays_(graph.nodes.size()) {
     choose_held();
@@ -33,7 +34,7 @@ class Interpreter {
 
   ErrorBounds run() && {
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
-      if (is_held_[id] && element_count(graph_.nodes[id].shape) > 0) arrays_[id] = array_of(id);
+      if (is_held_[id]) arrays_[id] = array_of(id);
       for (const NodeId finished : released_after_[id]) arrays_[finished].reset();
     }
     ErrorBounds bounds(graph_.tensors.size());
@@ -56,7 +57,8 @@ class Interpreter {
         if (rearranges || is_spread || (gather && operand == gather->source)) is_held_[operand] = true;
         steps[id] += is_held_[operand] ? 1 : steps[operand];
       });
-      is_held_[id] = (!apply && !gather) || steps[id] > most_steps || keeps_stored_bits(node);
+      keeps_bits_[id] = keeps_bits(node);
+      is_held_[id] = (!apply && !gather) || steps[id] > most_steps || keeps_bits_[id];
     }
   }
 
@@ -73,11 +75,13 @@ class Interpreter {
     }
   }
 
-  // A bitcast of a tensor's elements, whose NaNs would lose their payloads as doubles.
-  [[nodiscard]] bool keeps_stored_bits(const graph::Node& node) const {
+  [[nodiscard]] bool keeps_bits(const graph::Node& node) const {
     const auto* apply = std::get_if<graph::Apply>(&node.op);
-    return apply != nullptr && apply->function == scalar::Function::bitcast &&
-           std::holds_alternative<graph::Input>(graph_.nodes[behind_views(graph_, apply->operands[0])].op);
+    bool keeps = apply ? apply->function == scalar::Function::bitcast
+                       : std::holds_alternative<graph::Input>(node.op) || std::holds_alternative<graph::View>(node.op) ||
+                         std::holds_alternative<graph::Reshape>(node.op) || std::holds_alternative<graph::Concat>(node.op);
+    for_each_operand(node, [&](NodeId operand) { keeps = keeps && keeps_bits_[operand]; });
+    return keeps;
   }
 
   [[nodiscard]] Array tensor_array(spec::TensorId tensor) const {
@@ -87,26 +91,27 @@ class Interpreter {
     return arrays_[id].value();
   }  // NOLINT(bugprone-unchecked-optional-access)
 
-  static Array filled(const Dims& shape, Value value) {
-    Array array = Array::of_values(Dims(shape.size(), 1));
-    array.values[0] = value;
-    return array.viewed(std::vector<Affine>(shape.size()), shape);
+  static Array single(DType type, scalar::Number number) {
+    Array array = Array::of_values({});
+    array.values[0] = value_of(convert(type, number));
+    return array;
   }
 
   [[nodiscard]] Array array_of(NodeId id) const {
     const graph::Node& node = graph_.nodes[id];
     // A kernel receives these two in the node's type.
     if (const auto* constant = std::get_if<graph::Constant>(&node.op))
-      return filled({}, value_of(convert(node.type, constant->value)));
+      return single(node.type, constant->value);
     if (const auto* argument = std::get_if<graph::Argument>(&node.op))
-      return filled({}, value_of(convert(node.type, argument->value)));
+      return single(node.type, argument->value);
     if (const auto* input = std::get_if<graph::Input>(&node.op)) return before_the_launch(input->tensor);
     if (const auto* view = std::get_if<graph::View>(&node.op))
       return held(view->operand).viewed(view->index, node.shape);
     if (const auto* reshape = std::get_if<graph::Reshape>(&node.op))
       return in_shape(held(reshape->operand), node.shape);
     if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) return reduced(node, *reduce);
-    if (keeps_stored_bits(node)) {
+    if (const auto* concat = std::get_if<graph::Concat>(&node.op)) return joined(id, *concat);
+    if (keeps_bits_[id]) {
       Array same = held(std::get<graph::Apply>(node.op).operands[0]);
       same.dtype = node.type;
       return same;
@@ -115,17 +120,22 @@ class Interpreter {
     Array array = Array::of_values(node.shape);
     if (std::holds_alternative<graph::Iota>(node.op)) {
       for (std::int64_t place = 0; place < node.shape[0]; ++place) array.values[place] = integer_value(place);
-    } else if (const auto* concat = std::get_if<graph::Concat>(&node.op)) {
-      Array slab = array;
-      for (const NodeId part : concat->parts) {
-        slab.shape = graph_.nodes[part].shape;
-        evaluate_into(slab, part);
-        slab.offset += slab.shape[concat->dimension] * slab.strides[concat->dimension];
-      }
     } else {
       evaluate_into(array, id);
     }
     return array;
+  }
+
+  [[nodiscard]] Array joined(NodeId id, const graph::Concat& concat) const {
+    const Dims& shape = graph_.nodes[id].shape;
+    Array whole = keeps_bits_[id] ? held(concat.parts[0]).viewed(std::vector<Affine>(shape.size()), shape).dense_copy() : Array::of_values(shape);
+    Array slab = whole;
+    for (const NodeId part : concat.parts) {
+      slab.shape = graph_.nodes[part].shape;
+      keeps_bits_[id] ? copy_elements(held(part), slab) : evaluate_into(slab, part);
+      slab.offset += slab.shape[concat.dimension] * slab.strides[concat.dimension];
+    }
+    return whole;
   }
 
   [[nodiscard]] Array before_the_launch(spec::TensorId tensor) const {
@@ -160,8 +170,6 @@ class Interpreter {
     const DType type = graph_.nodes[reduce.operand].type;
     const Dims& shape = graph_.nodes[reduce.operand].shape;
     const std::int64_t count = graph::points_in(shape, reduce.over);
-    if (count == 0)
-      return filled(node.shape, value_of(scalar::number_as(type, info_of(reduce.reduction).of_none)));
 
     const graph::Axes kept = graph::all_axes(shape) & ~reduce.over;
     const Accumulator fresh(reduce.reduction, type, count, wants_bounds_ ? Precision::of(type) : Precision{});
@@ -230,8 +238,9 @@ class Interpreter {
   std::span<void* const> buffers_;
   bool wants_bounds_;
   std::vector<bool> is_held_;
+  std::vector<bool> keeps_bits_;  // Of tensors' elements, whose NaNs would lose their payloads as doubles.
   std::vector<std::vector<NodeId>> released_after_;
-  std::vector<std::optional<Array>> arrays_;  // An empty node has none.
+  std::vector<std::optional<Array>> arrays_;
 };
 
 }  // namespace
