@@ -131,10 +131,11 @@ TEST_CASE("a concat reads no part beyond its ends, and a tile shares all but its
   const auto pooled = [](std::string_view windows) {
     const std::string program =
         fmt::format("y = max(windows({}, axes=[0, 1], strides=[2, 2]), axes=[-2, -1])", windows);
-    return Counted("gfx90a", spec_of(fused(program), "f32", {64, 256}, {"x"}, R"("y": {})"));
+    return Counted("gfx90a", spec_of(fused(program), "f32", {64, 256}, {"x"}, R"("y": {})"), {{"unroll", 4}});
   };
   pooled("x, [2, 2]").check_one_pass("windows");
-  // Each window alone would read it 2.25 times.
+  // A tile of 4 x 4 windows reads 9 x 9 elements for its 8 x 8. Each window alone would read 2.25 times its
+  // own.
   pooled("pad(x, [[1, 1], [1, 1]]), [3, 3]").check_one_pass("windows", 0.3);
 }
 
