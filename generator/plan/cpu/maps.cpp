@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "generator/ir/queries.hpp"
+#include "generator/plan/cpu/borders.hpp"
 #include "generator/plan/cpu/kernel.hpp"
 #include "generator/plan/cpu/reductions.hpp"
 #include "generator/plan/cpu/strategies.hpp"
@@ -17,8 +18,11 @@ constexpr int long_stretch_bytes = 2 * kib;
 // An input that is read several times goes by segments of this size, unless it fits in L2 whole.
 constexpr int reused_segment_bytes = 16 * kib;
 constexpr int cached_input_bytes = 256 * kib;
+// Runs shorter than a line are stored in order, if no more of the input's lines than this then wait in L1.
+constexpr int most_open_lines = 64;
 // A core streams only so many outputs at a time.
 constexpr int most_planes = 4;
+constexpr int most_written_out_operands = 32;
 // Computing a value once for each column pays from this many rows.
 constexpr int fewest_column_rows = 8;
 
@@ -63,7 +67,8 @@ ir::AxisSet repeating_axes(const Body& body, ir::AxisSet run) {
   for (const ir::NodeId id : body.steps[1].nodes) {
     const ir::Node& node = program.nodes[id];
     const auto* apply = std::get_if<ir::Apply>(&node.op);
-    const bool is_dear = apply && is_floating(node.type) && apply->function != ir::Function::convert;
+    const bool is_dear = apply && is_floating(node.type) && apply->function != ir::Function::convert &&
+                         !ir::as_bound(program.nodes[apply->operands[0]]);
     if (is_dear && (node.axes & run) != 0 && points_in(program, axes | node.axes) <= most_points)
       axes |= node.axes;
   }
@@ -75,6 +80,7 @@ ir::AxisSet repeating_axes(const Body& body, ir::AxisSet run) {
 void order_for_locality(Axes& items, const Nest& nest, std::int64_t run_bytes) {
   const std::optional<std::size_t> crossing = crossing_axis(items, nest);
   if (!crossing || run_bytes >= long_stretch_bytes) return;
+  if (run_bytes < line_bytes && points_in(std::span(items).first(*crossing)) <= most_open_lines) return;
   const auto across = items.begin() + static_cast<std::ptrdiff_t>(*crossing);
   std::rotate(items.begin(), across, across + 1);
   Axis& own = items[1];
@@ -145,11 +151,29 @@ OrDecline<Tiling> plane_tiling(const Body& body, const Nest& nest, std::ptrdiff_
   return tiling;
 }
 
+// Whether a short innermost axis is better written out, so that its points are zipped as they are stored.
+// Tiles do as well where they can stage all that has gaps, unless there are only two points.
+bool gains_from_writing_out(const Body& body, const Nest& nest) {
+  const Axis& few = nest.reduced[0];
+  const Axis& run = nest.reduced[1];
+  if (few.extent > most_planes || few.strides[nest.primary] != 1 || run.strides[nest.primary] != few.extent ||
+      body.has_conditional_write() || std::ssize(nest.operands) * few.extent > most_written_out_operands)
+    return false;
+  if (few.extent == 2 && is_bound_by_memory(body, nest)) return true;
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    const Operand& operand = nest.operands[k];
+    const bool is_staged = few.strides[k] == 1 && operand.bounds.empty() && run.strides[k] == few.extent;
+    const bool has_gaps = run.strides[k] != 0 && run.strides[k] != 1;
+    if (operand.is_sign ? few.strides[k] != 0 : nest.is_large(k) && has_gaps && !is_staged) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 MapStage as_map(const Stage& stage) {
   const Body whole_body = make_body(stage);
-  const Nest whole = make_nest(whole_body);
+  const Nest whole = nest_for_interior(whole_body);
   const Axes& axes = whole.reduced;
 
   // Lanes go along the output's innermost axis, unless it is too short for them and a better one is near.
@@ -159,7 +183,9 @@ MapStage as_map(const Stage& stage) {
   const Axis& run = axes[is_short ? other : 0];
   const ir::AxisSet run_axes = axes_in(run, whole_body, whole);
   MapStage map{.body = make_body(stage, stage.kept & ~run_axes), .is_short = is_short};
-  map.nest = make_nest(map.body);
+  map.nest = nest_for_interior(map.body);
+  if (is_short && other == 1 && gains_from_writing_out(whole_body, whole))
+    map.written_out = axes_in(axes.front(), whole_body, whole);
   if (!crossing && !is_short) {
     map.repeating = repeating_axes(whole_body, run_axes);
     return map;
@@ -174,7 +200,7 @@ Proposal propose_column_map(const MapStage& map, Planning& planning) {
   if (map.row_axis) return Decline{"its operands share no innermost axis that is long enough"};
   if (map.repeating == 0) return Decline{"it computes nothing that repeats in many rows"};
   const Body body = make_body(*map.body.stage, map.repeating);
-  const Nest nest = make_nest(body);
+  const Nest nest = nest_for_interior(body);
   Tiling tiling = column_tiling(body, nest, planning);
   Loops& loops = tiling.loops;
   const std::int64_t rows = task_points(body, nest, planning) / loops.run_share;

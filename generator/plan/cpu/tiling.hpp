@@ -58,6 +58,7 @@ struct Rows {
 
 struct Columns {
   bool in_strips = false;
+  bool settles_lines = false;     // A window has too many terms for one batch, so each of its lines is one.
   int rows_together = 1;          // That a pack of a strip adds up in registers.
   std::int64_t pack_scratch = 0;  // Bytes for each pack of a strip.
 };
@@ -74,6 +75,12 @@ struct Bands {
   bool rows_start_alike = false;  // At the same place in a line of the output.
 };
 
+// Of its table of entries.
+struct ListMap {
+  int columns = 0;
+  int rows = 0;
+};
+
 // One kernel saves the partial results of each part of a reduction, and a second merges them.
 struct Split {
   std::int64_t parts = 1;
@@ -82,7 +89,7 @@ struct Split {
 
 struct Tiling {
   Loops loops;
-  std::variant<Rows, Columns, Tiles, Bands> skeleton = Rows{};
+  std::variant<Rows, Columns, Tiles, Bands, ListMap> skeleton = Rows{};
   Split split = {};
   int cursors = 1;         // That move by turns through equal shares of a task's run, or of a strip's rows.
   std::int64_t grain = 1;  // How many tasks are worth handing to another thread.
