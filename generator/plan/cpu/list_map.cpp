@@ -49,11 +49,13 @@ Proposal propose_list_map(const ListEntry& entry, Planning& planning) {
                 .index_bits = index_bits};
   write_arguments(kernel, entry.body, nest.operands, geometry, max_argument_bytes);
   table->enter(kernel, entry, divide_up(entry.length(), loops.run_share));
+  Borders borders = borders_of(entry.body, nest);
   return Offer({.kernel = std::move(kernel),
                 .body = entry.body,
                 .nest = std::move(nest),
                 .config = KernelConfig{.tiling = std::move(tiling),
                                        .routes = std::move(routes),
+                                       .borders = std::move(borders),
                                        .geometry = std::move(geometry),
                                        .one_stretch = true}});
 }
