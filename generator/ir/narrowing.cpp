@@ -40,6 +40,8 @@ class Narrowing {
     }
     for (Store& store : to_.stores) {
       store.value = numbers[store.value];
+      const std::optional<Narrow>& narrow = narrow_[store.value];
+      if (narrow && to_.nodes[store.value].type == DType::i64) store.value = narrow->id;
       if (store.when) store.when = numbers[*store.when];
     }
     return std::move(to_);
