@@ -174,7 +174,8 @@ SkeletonText text_of(const Rows& rows, const Loops& loops, const Routes& routes)
 SkeletonText text_of(const Columns& columns, const Loops& loops, const Routes& /*routes*/) {
   return {.type = "Columns",
           .constants =
-              constant("in_strips", columns.in_strips) + constant("settles_lines", columns.settles_lines) + constant("rows_together", columns.rows_together) +
+              constant("in_strips", columns.in_strips) + constant("settles_lines", columns.settles_lines) +
+              constant("rows_together", columns.rows_together) +
               constant("pack_scratch", columns.pack_scratch) + constant("turns", loops.turns.extent)};
 }
 
@@ -203,8 +204,9 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
   const Loops& loops = tiling.loops;
   const SkeletonText skeleton =
       std::visit([&](const auto& own) { return text_of(own, loops, config.routes); }, tiling.skeleton);
-  const std::string loops_type = skeleton.loops_type.value_or(fmt::format(
-      "Loops<operands, {}, {}, {}, {}>", loops.rows.size(), loops.items.size(), loops.columns.size(), config.borders.has_geometry));
+  const std::string loops_type = skeleton.loops_type.value_or(
+      fmt::format("Loops<operands, {}, {}, {}, {}>", loops.rows.size(), loops.items.size(),
+                  loops.columns.size(), config.borders.has_geometry));
   const std::string geometry =
       plan.body.program().specialize == Specialize::exact
           ? fmt::format("static constexpr Config::Loops loops = {{{}}}",
