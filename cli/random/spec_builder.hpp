@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "generator/spec/layout.hpp"
 #include "cli/random/dice.hpp"
 #include "cli/random/specs.hpp"
+#include "generator/spec/layout.hpp"
 
 namespace hipkiln::cli {
 

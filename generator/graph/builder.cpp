@@ -28,7 +28,8 @@ std::optional<std::vector<Affine>> index_between(const Dims& from, const Dims& t
 
 std::vector<bool> needed_nodes(const Graph& graph) {
   std::vector<bool> needed(graph.nodes.size());
-  for (const Output& output : graph.outputs) needed[output.value] = needed[output.when.value_or(output.value)] = true;
+  for (const Output& output : graph.outputs)
+    needed[output.value] = needed[output.when.value_or(output.value)] = true;
   for (std::size_t id = needed.size(); id-- > 0;) {
     if (needed[id]) for_each_operand(graph.nodes[id], [&](NodeId operand) { needed[operand] = true; });
   }
@@ -77,7 +78,9 @@ void Builder::add_scalar(scalar::LaunchScalar scalar) {
   graph_.scalars.push_back(std::move(scalar));
 }
 
-Scalar Builder::scalar(const std::string& name) const { return graph_.scalars[scalar_places_.at(name)].value; }
+Scalar Builder::scalar(const std::string& name) const {
+  return graph_.scalars[scalar_places_.at(name)].value;
+}
 
 Value Builder::scalar_argument(const std::string& name, DType type, scalar::Binding binding) {
   binding.scalar = scalar_places_.at(name);
@@ -135,7 +138,8 @@ Value Builder::reduce(Reduction reduction, Value operand, Axes over) {
 
 Value Builder::view(Value operand, const Dims& shape, std::vector<Affine> index) {
   // A dimension of size 1 moves no index, so that equal views are equal nodes.
-  for (Affine& entry : index) std::erase_if(entry.terms, [&](Affine::Term term) { return shape[term.axis] == 1; });
+  for (Affine& entry : index)
+    std::erase_if(entry.terms, [&](Affine::Term term) { return shape[term.axis] == 1; });
   if (const auto* earlier = std::get_if<View>(&graph_.nodes[operand.id].op)) {
     std::vector<Affine> both = earlier->index;
     for (Affine& entry : both) entry = entry.at(index);

@@ -20,7 +20,8 @@ class Builder;
 // A node of the graph under construction.
 struct Value : scalar::Operators<Value> {
   Value() = default;
-  Value(Builder* its_builder, NodeId its_id, DType its_type) : builder(its_builder), id(its_id), type(its_type) {}
+  Value(Builder* its_builder, NodeId its_id, DType its_type)
+      : builder(its_builder), id(its_id), type(its_type) {}
 
   [[nodiscard]] Dims shape() const;
   [[nodiscard]] Value to(DType dtype) const;

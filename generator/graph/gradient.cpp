@@ -6,14 +6,15 @@
 
 #include "generator/graph/views.hpp"
 #include "generator/scalar/functions.hpp"
+#include "generator/spec/layout.hpp"
 
 namespace hipkiln::graph {
 namespace {
 
 using scalar::Term;
 
-// What one user adds to a node's gradient. The mask is applied as late as it can be, so that the 0 of a branch
-// that was not taken is never multiplied by an infinity.
+// What one user adds to a node's gradient. The mask is applied as late as it can be, so that the 0 of a
+// branch that was not taken is never multiplied by an infinity.
 struct Flow {
   Value value;
   std::optional<Value> condition = {};
@@ -54,7 +55,8 @@ class Backward final : scalar::Algebra {
       const Node node = builder_.graph().nodes[id];  // A copy, since the graph grows.
       bool has_operand_on_the_way = false;
       for_each_operand(node, [&](NodeId operand) { has_operand_on_the_way |= is_on_the_way_[operand]; });
-      if (flows_[id] && has_operand_on_the_way) pass_on(id, node, *flows_[id]);
+      const bool is_empty = spec::element_count(node.shape) == 0;
+      if (flows_[id] && has_operand_on_the_way && !is_empty) pass_on(id, node, *flows_[id]);
     }
   }
 
@@ -79,7 +81,8 @@ class Backward final : scalar::Algebra {
     const Dims shape = builder_.graph().nodes[id].shape;
     const auto added = static_cast<int>(spread.size() - shape.size());
     Axes over = 0;
-    for (int d = 0; d < std::ssize(spread); ++d) over |= d < added || shape[d - added] != spread[d] ? axis(d) : 0;
+    for (int d = 0; d < std::ssize(spread); ++d)
+      over |= d < added || shape[d - added] != spread[d] ? axis(d) : 0;
     if (over != 0) flow = {reshape(add_up_(broadcast(flow.masked(), spread), over), shape)};
     flows_[id] = flows_[id] ? joined(*flows_[id], flow) : flow;
   }
@@ -105,7 +108,8 @@ class Backward final : scalar::Algebra {
       send(operands[1], {flow.masked(), condition, true}, node.shape);
       return send(operands[2], {flow.masked(), condition, false}, node.shape);
     }
-    const scalar::Point point{{this, operands.front()}, {this, operands.back()}, {this, id}, {this, flow.value.to(node.type).id}};
+    const scalar::Point point{
+        {this, operands.front()}, {this, operands.back()}, {this, id}, {this, flow.value.to(node.type).id}};
     for (std::size_t place = 0; place < operands.size(); ++place) {
       const auto rule = info_of(applied.function).gradient[place];
       if (rule == nullptr || !is_on_the_way_[operands[place]]) continue;

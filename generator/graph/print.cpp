@@ -30,7 +30,9 @@ struct Text {
     for (const Affine& entry : view.index) index.push_back(text_of(entry));
     return fmt::format("%{}[{}]", view.operand, fmt::join(index, ", "));
   }
-  std::string operator()(const Reshape& reshape) const { return fmt::format("reshape(%{})", reshape.operand); }
+  std::string operator()(const Reshape& reshape) const {
+    return fmt::format("reshape(%{})", reshape.operand);
+  }
   std::string operator()(const Concat& concat) const {
     return fmt::format("concat({}, axis={})", listed(concat.parts), concat.dimension);
   }
@@ -47,11 +49,12 @@ std::vector<std::string> lines_of(const Graph& graph) {
   std::vector<std::string> lines;
   lines.reserve(graph.nodes.size() + graph.outputs.size());
   for (const Node& node : graph.nodes) {
-    lines.push_back(fmt::format("%{}: {}[{}] = {}", lines.size(), name_of(node.type), fmt::join(node.shape, ", "),
-                                std::visit(Text{graph}, node.op)));
+    lines.push_back(fmt::format("%{}: {}[{}] = {}", lines.size(), name_of(node.type),
+                                fmt::join(node.shape, ", "), std::visit(Text{graph}, node.op)));
   }
   for (const Output& output : graph.outputs)
-    lines.push_back(fmt::format("{} = %{}{}", graph.tensors[output.tensor].name, output.value, condition(output.when)));
+    lines.push_back(
+        fmt::format("{} = %{}{}", graph.tensors[output.tensor].name, output.value, condition(output.when)));
   return lines;
 }
 

@@ -79,11 +79,13 @@ Dims checked_new_shape(const Dims& listed, const Dims& old_shape) {
   const std::int64_t count = element_count(old_shape);
   const std::int64_t known = element_count(shape);
   if (unknown == shape.end()) {
-    if (known != count) refuse("shape {} has {} elements, but shape {} has {}", show(shape), known, show(old_shape), count);
+    if (known != count)
+      refuse("shape {} has {} elements, but shape {} has {}", show(shape), known, show(old_shape), count);
     return shape;
   }
   if (known == 0 || count % known != 0)
-    refuse("'shape' {}: no single extent for -1 gives the {} elements of shape {}", show(listed), count, show(old_shape));
+    refuse("'shape' {}: no single extent for -1 gives the {} elements of shape {}", show(listed), count,
+           show(old_shape));
   *unknown = count / known;
   return shape;
 }

@@ -23,7 +23,8 @@ bool is_short(const Sample& sample) { return sample.size() <= std::numeric_limit
 std::string count_name(const Sample& sample) {
   const Dims shape = sample.x.shape();
   std::string name = "count of";
-  for (const int d : dimensions_in(sample.over)) name += fmt::format(" {}@{}", shape[d], d - std::ssize(shape));
+  for (const int d : dimensions_in(sample.over))
+    name += fmt::format(" {}@{}", shape[d], d - std::ssize(shape));
   return name;
 }
 
@@ -87,11 +88,13 @@ Value above_least(const Sample& sample) {
 Value variance(const Sample& sample) {
   Builder& builder = *sample.x.builder;
   const DType dtype = sample.x.type;
-  const Value x = is_floating(dtype) ? real_values(sample) : dtype == DType::i64 ? above_least(sample) : sample.x.to(builder.real_for(dtype));
+  const Value x = is_floating(dtype)    ? real_values(sample)
+                  : dtype == DType::i64 ? above_least(sample)
+                                        : sample.x.to(builder.real_for(dtype));
   const SumOfSquares deviations = SumOfSquares::of_deviations(x, sample.source.value_or(dtype), sample.over);
   const auto count = static_cast<double>(sample.size());
-  const double divisor =
-      count > 0 && count > sample.correction ? count - sample.correction : std::numeric_limits<double>::quiet_NaN();
+  const double divisor = count > 0 && count > sample.correction ? count - sample.correction
+                                                                : std::numeric_limits<double>::quiet_NaN();
   return deviations.divided_by(
       builder.argument(x.type, {fmt::format("{} less {}", count_name(sample), sample.correction), divisor}));
 }

@@ -17,7 +17,8 @@ using spec::element_count;
 struct Fault {
   const char* operator()(const Constant& constant) const { return of_number(constant.value); }
   const char* operator()(const Argument& argument) const {
-    if (argument.binding && argument.binding->scalar >= std::ssize(graph.scalars)) return "its scalar is missing";
+    if (argument.binding && argument.binding->scalar >= std::ssize(graph.scalars))
+      return "its scalar is missing";
     return of_number(argument.value);
   }
   const char* operator()(const Input& input) const {
@@ -40,7 +41,8 @@ struct Fault {
   const char* operator()(const Reduce& reduce) const {
     const Node& operand = at(reduce.operand);
     if ((reduce.over & ~all_axes(operand.shape)) != 0) return "it reduces a dimension that isn't there";
-    if (size_of(operand.type) < 4 || operand.type == DType::u32) return "its operand is no type of arithmetic";
+    if (size_of(operand.type) < 4 || operand.type == DType::u32)
+      return "its operand is no type of arithmetic";
     return unless_it_is(info_of(reduce.reduction).gives_index ? DType::i64 : operand.type,
                         collapsed(operand.shape, reduce.over));
   }
@@ -49,7 +51,8 @@ struct Fault {
     if (view.index.size() != operand.shape.size()) return "it needs an index for each dimension";
     for (std::size_t d = 0; d < view.index.size(); ++d) {
       for (const Affine::Term& term : view.index[d].terms) {
-        if (term.axis < 0 || term.axis >= std::ssize(node.shape)) return "it follows a dimension that isn't there";
+        if (term.axis < 0 || term.axis >= std::ssize(node.shape))
+          return "it follows a dimension that isn't there";
       }
       if (!scalar::Range{0, operand.shape[d] - 1}.holds(view.index[d].range(node.shape)))
         return "it reaches outside its operand";
@@ -62,13 +65,15 @@ struct Fault {
     return unless_it_is(operand.type, node.shape);
   }
   const char* operator()(const Concat& concat) const {
-    if (concat.dimension < 0 || concat.dimension >= std::ssize(node.shape)) return "its dimension isn't there";
+    if (concat.dimension < 0 || concat.dimension >= std::ssize(node.shape))
+      return "its dimension isn't there";
     Dims shape = node.shape;
     std::int64_t total = 0;
     for (const NodeId id : concat.parts) {
       const Node& part = at(id);
       if (part.shape.size() == shape.size()) total += shape[concat.dimension] = part.shape[concat.dimension];
-      if (part.type != node.type || part.shape != shape || shape[concat.dimension] == 0) return "a part doesn't fit";
+      if (part.type != node.type || part.shape != shape || shape[concat.dimension] == 0)
+        return "a part doesn't fit";
     }
     return total == node.shape[concat.dimension] ? nullptr : "its shape is wrong";
   }
@@ -93,7 +98,8 @@ struct Fault {
     return shape;
   }
   [[nodiscard]] const char* of_number(scalar::Number number) const {
-    if (std::holds_alternative<double>(number) != is_floating(node.type)) return "its number has another type";
+    if (std::holds_alternative<double>(number) != is_floating(node.type))
+      return "its number has another type";
     return unless_it_is(node.type, Dims{});
   }
   [[nodiscard]] const char* unless_it_is(DType type, const std::optional<Dims>& shape) const {
@@ -129,7 +135,8 @@ void verify(const Graph& graph) {
       if (operand < 0 || operand >= id) fault = "an operand doesn't come before it";
     });
     if (fault == nullptr) fault = std::visit(Fault{graph, node}, node.op);
-    if (fault != nullptr) throw InternalError(fmt::format("node %{} of the graph of {}: {}", id, graph.label, fault));
+    if (fault != nullptr)
+      throw InternalError(fmt::format("node %{} of the graph of {}: {}", id, graph.label, fault));
   }
   for (int number = 0; const Output& output : graph.outputs) {
     if (const char* fault = fault_of(graph, output))

@@ -28,7 +28,8 @@ Value cycled(Value x, int dimension, std::int64_t start, std::int64_t count) {
   const std::int64_t copies = (start + count + period - 1) / period;
   shape.insert(shape.begin() + dimension, 1);
   const Value repeated = broadcast(reshape(x, shape), with_extent(shape, dimension, copies));
-  return slice(reshape(repeated, with_extent(x.shape(), dimension, copies * period)), dimension, start, count);
+  return slice(reshape(repeated, with_extent(x.shape(), dimension, copies * period)), dimension, start,
+               count);
 }
 
 }  // namespace
@@ -73,7 +74,8 @@ Value roll(Value x, int dimension, std::int64_t shift) {
   const std::int64_t extent = x.shape()[dimension];
   if (extent == 0) return x;
   const std::int64_t moved = modulo(shift, extent);
-  return concat({slice(x, dimension, extent - moved, moved), slice(x, dimension, 0, extent - moved)}, dimension);
+  return concat({slice(x, dimension, extent - moved, moved), slice(x, dimension, 0, extent - moved)},
+                dimension);
 }
 
 Value windows(Value x, const std::vector<Window>& shapes) {

@@ -19,7 +19,8 @@ AxisSet axes_of(std::span<const Affine> index);
 // A node of the program under construction.
 struct Value : scalar::Operators<Value> {
   Value() = default;
-  Value(Builder* its_builder, NodeId its_id, DType its_type) : builder(its_builder), id(its_id), type(its_type) {}
+  Value(Builder* its_builder, NodeId its_id, DType its_type)
+      : builder(its_builder), id(its_id), type(its_type) {}
 
   [[nodiscard]] Value to(DType dtype) const;
   [[nodiscard]] Value constant(double number) const;  // Of this value's type.

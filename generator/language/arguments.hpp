@@ -50,7 +50,8 @@ struct ErrorAt : SpecError {
 class Arguments {
  public:
   // The first `required` parameters must be given.
-  Arguments(const Terms& terms, const Term& call, std::span<const std::string_view> parameters, std::size_t required);
+  Arguments(const Terms& terms, const Term& call, std::span<const std::string_view> parameters,
+            std::size_t required);
 
   [[nodiscard]] const Terms& terms() const { return terms_; }
   [[nodiscard]] const std::string& function() const { return function_; }
@@ -58,10 +59,16 @@ class Arguments {
   [[nodiscard]] bool has(std::string_view name) const { return term(name) >= 0; }
   [[nodiscard]] int term(std::string_view name) const { return given_.at(place_of(name)); }
 
-  [[nodiscard]] const Shaped& value(std::string_view name) const { return terms_.value(term(name), quoted(name)); }
+  [[nodiscard]] const Shaped& value(std::string_view name) const {
+    return terms_.value(term(name), quoted(name));
+  }
   [[nodiscard]] double number(std::string_view name) const { return terms_.number(term(name), quoted(name)); }
-  [[nodiscard]] std::int64_t integer(std::string_view name) const { return terms_.integer(term(name), quoted(name)); }
-  [[nodiscard]] Dims integers(std::string_view name) const { return terms_.integers(term(name), quoted(name)); }
+  [[nodiscard]] std::int64_t integer(std::string_view name) const {
+    return terms_.integer(term(name), quoted(name));
+  }
+  [[nodiscard]] Dims integers(std::string_view name) const {
+    return terms_.integers(term(name), quoted(name));
+  }
   [[nodiscard]] std::string_view string(std::string_view name) const;
   // The dimension of `shape` that the parameter `axis` names.
   [[nodiscard]] int axis(const Dims& shape, std::int64_t by_default) const;

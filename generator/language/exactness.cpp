@@ -40,10 +40,10 @@ std::optional<scalar::Range> indices_of(const Values& values, const Application&
   std::vector<Typed> bounded(operands.begin(), operands.end());
   for (Typed& operand : bounded) {
     if (operand.extent) {
- operand.range = {*operand.extent, *operand.extent};
- } else if (!operand.number && !operand.is_bool()) {
- operand.range = operand.indices.value_or(Range{});
-}
+      operand.range = {*operand.extent, *operand.extent};
+    } else if (!operand.number && !operand.is_bool()) {
+      operand.range = operand.indices.value_or(Range{});
+    }
   }
   return apply(values, bounded).range;
 }
@@ -63,7 +63,8 @@ void check_numbers(const Values& values, const Application& apply, Operands oper
 
 }  // namespace
 
-Typed applied_exactly(const Values& values, const Application& apply, Operands operands, const Application& add) {
+Typed applied_exactly(const Values& values, const Application& apply, Operands operands,
+                      const Application& add) {
   const DType real = values.builder().real();
   const Values wide(values.builder(), DType::f64);
   const auto any = [&](auto holds) { return std::ranges::any_of(operands, holds); };
@@ -88,7 +89,8 @@ Typed applied_exactly(const Values& values, const Application& apply, Operands o
 }
 
 Typed applied_elementwise(const Values& values, const Elementwise& function, std::vector<Typed> operands) {
-  if (function.role == Role::chooses) operands[0].indices.reset();  // A condition's values don't reach the result.
+  if (function.role == Role::chooses)
+    operands[0].indices.reset();  // A condition's values don't reach the result.
   if (function.role == Role::takes_wrapped) {
     for (Typed& operand : operands) operand.is_from_total = operand.may_have_wrapped = false;
   }
@@ -96,7 +98,8 @@ Typed applied_elementwise(const Values& values, const Elementwise& function, std
   Typed result = applied_exactly(values, function.apply, operands, add);
   result.reads_tensor = std::ranges::any_of(operands, &Typed::reads_tensor);
 
-  if (std::ranges::none_of(operands, [](const Typed& operand) { return operand.extent.has_value(); })) return result;
+  if (std::ranges::none_of(operands, [](const Typed& operand) { return operand.extent.has_value(); }))
+    return result;
   for (Typed& operand : operands) {
     const std::optional<std::int64_t> known = operand.known_integer();
     if (!known) return result;

@@ -13,7 +13,8 @@ using Application = std::function<Typed(const Values&, Operands)>;
 
 // Where `apply` adds or subtracts, `add` adds the same terms. Throws SpecError where an oversized number
 // would turn a tensor's integers into floats.
-Typed applied_exactly(const Values& values, const Application& apply, Operands operands, const Application& add = {});
+Typed applied_exactly(const Values& values, const Application& apply, Operands operands,
+                      const Application& add = {});
 
 // The same for an elementwise function. What follows from sizes and numbers alone stays known.
 Typed applied_elementwise(const Values& values, const Elementwise& function, std::vector<Typed> operands);

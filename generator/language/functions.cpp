@@ -55,7 +55,8 @@ std::optional<DType> dtype_holding(Operands choices) {
   const auto tensor = std::ranges::find_if(choices, [](const Typed& x) { return x.is_float() && x.dtype; });
   const std::optional<DType> dtype = tensor == choices.end() ? std::nullopt : tensor->dtype;
   const auto is_held = [&](const Typed& x) {
-    return x.number ? dtype && (std::isnan(*x.number) || scalar::rounded_to(*dtype, *x.number) == *x.number) : x.dtype == dtype;
+    return x.number ? dtype && (std::isnan(*x.number) || scalar::rounded_to(*dtype, *x.number) == *x.number)
+                    : x.dtype == dtype;
   };
   return std::ranges::all_of(choices, is_held) ? dtype : std::nullopt;
 }
@@ -84,7 +85,8 @@ Typed clip(const Values& values, Operands operands) {
 }
 
 Typed sign(const Values& values, Operands operands) {
-  if (!operands[0].is_float()) return clip(values, std::array{operands[0], values.number(-1), values.number(1)});
+  if (!operands[0].is_float())
+    return clip(values, std::array{operands[0], values.number(-1), values.number(1)});
   const Value x = operands[0].value;
   const Value otherwise = select(less(x, x.constant(0)), x.constant(-1), call(Function::abs, x));
   return {select(is_positive(x), x.constant(1), otherwise)};
@@ -92,7 +94,8 @@ Typed sign(const Values& values, Operands operands) {
 
 Typed where(const Values& values, Operands operands) {
   const Value condition = operands[0].value.to(DType::boolean);
-  return chosen_among(values, operands.subspan(1), [&](const std::vector<Value>& own) { return select(condition, own[0], own[1]); });
+  return chosen_among(values, operands.subspan(1),
+                      [&](const std::vector<Value>& own) { return select(condition, own[0], own[1]); });
 }
 
 void refuse_floats(std::string_view sign, Operands operands) {
@@ -103,7 +106,8 @@ template <char sign, Function function, Function of_bools, RangeRule rule>
 Typed bitwise(const Values& values, Operands operands) {
   refuse_floats(std::string(1, sign), operands);
   if (!std::ranges::all_of(operands, &Typed::is_bool)) return exact<function, rule>(values, operands);
-  return {.value = applied(of_bools, operands, [](const Typed& operand) { return operand.value; }), .range = {0, 1}};
+  return {.value = applied(of_bools, operands, [](const Typed& operand) { return operand.value; }),
+          .range = {0, 1}};
 }
 
 template <Function function, RangeRule rule>
@@ -150,7 +154,8 @@ Value is_finite(Value x) { return less(call(Function::abs, x), x.constant(HUGE_V
 Typed power(const Values& values, Operands operands) {
   constexpr double most_factors = 8;
   const double exponent = operands[1].number.value_or(0);
-  if (exponent < 1 || exponent > most_factors || exponent != std::trunc(exponent)) return real<Function::pow>(values, operands);
+  if (exponent < 1 || exponent > most_factors || exponent != std::trunc(exponent))
+    return real<Function::pow>(values, operands);
   const Value base = values.as_float(operands[0]);
   Value product = base;
   const auto bits = static_cast<unsigned>(exponent);
@@ -187,7 +192,8 @@ Typed chosen_among(const Values& values, Operands choices, const Combination& co
   for (const Typed& choice : choices) range = joined(range, choice.range);
   std::vector<Value> own;
   own.reserve(choices.size());
-  for (const Typed& choice : choices) own.push_back(is_float ? values.as_float(choice) : choice.value.to(type_for(range)));
+  for (const Typed& choice : choices)
+    own.push_back(is_float ? values.as_float(choice) : choice.value.to(type_for(range)));
   const Value chosen = combine(std::move(own));
   return among(is_float ? Typed{chosen} : values.integer(chosen, range, choices), choices);
 }
@@ -242,7 +248,8 @@ const Elementwise& operator_for(std::string_view sign, std::size_t arity) {
       {"==", 2, equality},
       {"!=", 2, comparison<not_equal>},
   };
-  return *std::ranges::find_if(operators, [&](const Elementwise& row) { return row.name == sign && row.arity == arity; });
+  return *std::ranges::find_if(
+      operators, [&](const Elementwise& row) { return row.name == sign && row.arity == arity; });
 }
 
 }  // namespace hipkiln::language

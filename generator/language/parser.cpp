@@ -18,7 +18,8 @@ namespace {
 using enum Term::Kind;
 
 // Python's binary operators between the comparisons and the unary ones, loosest first.
-constexpr std::array<std::string_view, 4> levels[] = {{"|"}, {"^"}, {"&"}, {"<<", ">>"}, {"+", "-"}, {"*", "/", "//", "%"}};
+constexpr std::array<std::string_view, 4> levels[] = {{"|"},        {"^"},      {"&"},
+                                                      {"<<", ">>"}, {"+", "-"}, {"*", "/", "//", "%"}};
 
 template <class Number, class... Base>
 std::optional<Number> whole_text_as(std::string_view digits, Base... base) {
@@ -30,7 +31,8 @@ std::optional<Number> whole_text_as(std::string_view digits, Base... base) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view program) : program_(program), tokens_(program), next_(tokens_.next()), after_(tokens_.next()) {}
+  explicit Parser(std::string_view program)
+      : program_(program), tokens_(program), next_(tokens_.next()), after_(tokens_.next()) {}
 
   Syntax parse_program() {
     while (!next_.empty()) {
@@ -51,14 +53,17 @@ class Parser {
     if (next_.empty() || std::ranges::find(options, next_) == options.end()) return {};
     return take();
   }
-  std::optional<std::string_view> accept(std::initializer_list<std::string_view> options) { return accept_any(options); }
+  std::optional<std::string_view> accept(std::initializer_list<std::string_view> options) {
+    return accept_any(options);
+  }
 
   void expect(std::string_view token) {
     if (!accept({token})) expected(fmt::format("'{}'", token));
   }
 
   [[noreturn]] void expected(std::string_view what) const {
-    if (next_ == "and" || next_ == "or") refuse_at(program_, next_, fmt::format("there is no '{}'; write (a) & (b), or (a) | (b)", next_));
+    if (next_ == "and" || next_ == "or")
+      refuse_at(program_, next_, fmt::format("there is no '{}'; write (a) & (b), or (a) | (b)", next_));
     std::string found = fmt::format("'{}'", spec::excerpt(next_));
     if (next_.empty() || next_ == "\n") found = next_.empty() ? "the end" : "a line end";
     refuse_at(program_, next_, fmt::format("expected {}, but found {}", what, found));
@@ -70,9 +75,11 @@ class Parser {
     if (term.kind == call || (term.kind == operation && !is_signed_number) || term.kind == subscript)
       ++operations_;
     if (operations_ > max_program_operations)
-      refuse_at(program_, term.text, fmt::format("its length is above the limit of {} operations", max_program_operations));
+      refuse_at(program_, term.text,
+                fmt::format("its length is above the limit of {} operations", max_program_operations));
     if (syntax_.terms.size() == max_program_terms)
-      refuse_at(program_, term.text, fmt::format("its length is above the limit of {} terms", max_program_terms));
+      refuse_at(program_, term.text,
+                fmt::format("its length is above the limit of {} terms", max_program_terms));
     syntax_.terms.push_back(std::move(term));
     return static_cast<int>(syntax_.terms.size()) - 1;
   }
@@ -103,14 +110,16 @@ class Parser {
   int parse_level(std::size_t level) {
     if (level == std::size(levels)) return parse_factor();
     int left = parse_level(level + 1);
-    while (const auto sign = accept_any(levels[level])) left = add_operation(*sign, {left, parse_level(level + 1)});
+    while (const auto sign = accept_any(levels[level]))
+      left = add_operation(*sign, {left, parse_level(level + 1)});
     return left;
   }
 
   // Every recursion passes through here.
   int parse_factor() {
     if (depth_ > max_program_nesting)
-      refuse_at(program_, next_, fmt::format("its nesting is deeper than the limit of {}", max_program_nesting));
+      refuse_at(program_, next_,
+                fmt::format("its nesting is deeper than the limit of {}", max_program_nesting));
     // Its digits alone are past the integers.
     if (next_ == "-" && after_ == "9223372036854775808") {
       take();
@@ -146,7 +155,8 @@ class Parser {
   int parse_index() {
     if (next_ == "...") return add({.kind = ellipsis, .text = take()});
     const auto parse_bound = [&] {
-      return next_ == ":" || next_ == "," || next_ == "]" ? add({.kind = omitted, .text = next_}) : parse_comparison();
+      return next_ == ":" || next_ == "," || next_ == "]" ? add({.kind = omitted, .text = next_})
+                                                          : parse_comparison();
     };
     const int start = next_ == ":" ? parse_bound() : parse_comparison();
     const auto colon = accept({":"});
@@ -160,7 +170,8 @@ class Parser {
     if (const auto bracket = accept({"(", "["})) return parse_bracketed(*bracket);
     if (is_number(next_)) return add({.text = next_, .number = parse_literal()});
     if (is_string(next_)) {
-      if (next_.size() < 2 || next_.back() != next_.front()) refuse_at(program_, next_, "this string has no closing quote");
+      if (next_.size() < 2 || next_.back() != next_.front())
+        refuse_at(program_, next_, "this string has no closing quote");
       const std::string_view quoted = take();
       return add({.kind = string, .text = quoted.substr(1, quoted.size() - 2)});
     }
@@ -198,7 +209,8 @@ class Parser {
     std::string digits = spec::folded(token);
     std::erase(digits, '_');
     if (digits.starts_with("0x") || digits.starts_with("0b")) {
-      if (const auto bits = whole_text_as<std::uint64_t>(digits.substr(2), digits[1] == 'x' ? 16 : 2)) return static_cast<std::int64_t>(*bits);
+      if (const auto bits = whole_text_as<std::uint64_t>(digits.substr(2), digits[1] == 'x' ? 16 : 2))
+        return static_cast<std::int64_t>(*bits);
       refuse_at(program_, token, fmt::format("'{}' is not a number that 64 bits hold", spec::excerpt(token)));
     }
     if (const auto integer = whole_text_as<std::int64_t>(digits)) return *integer;

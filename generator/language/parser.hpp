@@ -30,9 +30,9 @@ struct Term {
     operation,
     subscript,  // Of its first operand, by the others.
     list,
-    string,    // Its text is what is between the quotes.
-    slice,     // Start, stop and step.
-    omitted,   // One of those.
+    string,   // Its text is what is between the quotes.
+    slice,    // Start, stop and step.
+    omitted,  // One of those.
     ellipsis,
   };
 

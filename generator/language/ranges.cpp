@@ -23,11 +23,13 @@ Range spanning(std::initializer_list<Wide> ends) {
 
 template <class At>
 Range corners(const At& at, Range a, Range b) {
-  return spanning({at(a.least, b.least), at(a.least, b.greatest), at(a.greatest, b.least), at(a.greatest, b.greatest)});
+  return spanning(
+      {at(a.least, b.least), at(a.least, b.greatest), at(a.greatest, b.least), at(a.greatest, b.greatest)});
 }
 
 Range within_a_word(Range counts) {
-  return {std::clamp(counts.least, shift_counts.least, shift_counts.greatest), std::clamp(counts.greatest, shift_counts.least, shift_counts.greatest)};
+  return {std::clamp(counts.least, shift_counts.least, shift_counts.greatest),
+          std::clamp(counts.greatest, shift_counts.least, shift_counts.greatest)};
 }
 
 }  // namespace
@@ -45,13 +47,18 @@ Range range_for_extent(std::int64_t extent) {
   return whole_numbers_of(whole_numbers_of(DType::i32).holds({extent, extent}) ? DType::i32 : DType::i64);
 }
 
-Range at_the_ends(Function function, Range a, Range b) { return corners(info_of(function).of_integers, a, b); }
+Range at_the_ends(Function function, Range a, Range b) {
+  return corners(info_of(function).of_integers, a, b);
+}
 
-Range of_magnitude(Function /*function*/, Range a, Range /*b*/) { return spanning({0, std::max(-Wide{a.least}, Wide{a.greatest})}); }
+Range of_magnitude(Function /*function*/, Range a, Range /*b*/) {
+  return spanning({0, std::max(-Wide{a.least}, Wide{a.greatest})});
+}
 
 Range of_quotient(Function function, Range a, Range b) {
   if (b.least > 0) return at_the_ends(function, a, b);
-  return spanning({a.least, a.greatest, 0, b.least < 0 ? -Wide{a.least} : 0, b.least < 0 ? -Wide{a.greatest} : 0});
+  return spanning(
+      {a.least, a.greatest, 0, b.least < 0 ? -Wide{a.least} : 0, b.least < 0 ? -Wide{a.greatest} : 0});
 }
 
 Range with_divisors_sign(Function /*function*/, Range /*a*/, Range b) {
@@ -68,7 +75,9 @@ Range of_any_bits(Function /*function*/, Range a, Range b) {
 
 Range of_common_bits(Function function, Range a, Range b) {
   if (a.least >= 0 && b.least >= 0) return {0, std::min(a.greatest, b.greatest)};
-  return a.least >= 0 ? Range{0, a.greatest} : b.least >= 0 ? Range{0, b.greatest} : of_any_bits(function, a, b);
+  return a.least >= 0   ? Range{0, a.greatest}
+         : b.least >= 0 ? Range{0, b.greatest}
+                        : of_any_bits(function, a, b);
 }
 
 Range of_left_shift(Function /*function*/, Range a, Range b) {
@@ -77,8 +86,9 @@ Range of_left_shift(Function /*function*/, Range a, Range b) {
 }
 
 Range of_right_shift(Function /*function*/, Range a, Range b) {
-  return corners([](Wide value, Wide count) { return value >> count; }, a,
-                 shift_counts.holds(b) ? b : joined(within_a_word(b), {shift_counts.greatest, shift_counts.greatest}));
+  return corners(
+      [](Wide value, Wide count) { return value >> count; }, a,
+      shift_counts.holds(b) ? b : joined(within_a_word(b), {shift_counts.greatest, shift_counts.greatest}));
 }
 
 }  // namespace hipkiln::language

@@ -43,8 +43,10 @@ Shaped subscripted(const Terms& terms, const Term& subscript) {
   const auto entries = std::span(subscript.operands).subspan(1);
   const auto is_ellipsis = [&](int entry) { return terms[entry].kind == Term::Kind::ellipsis; };
   if (std::ranges::count_if(entries, is_ellipsis) > 1) spec::refuse("a subscript may have only one '...'");
-  const auto indexed = std::ranges::count_if(entries, [&](int entry) { return !is_ellipsis(entry) && !terms.is_none(entry); });
-  if (indexed > std::ssize(x.shape)) spec::refuse("{} indices are too many for shape {}", indexed, show(x.shape));
+  const auto indexed =
+      std::ranges::count_if(entries, [&](int entry) { return !is_ellipsis(entry) && !terms.is_none(entry); });
+  if (indexed > std::ssize(x.shape))
+    spec::refuse("{} indices are too many for shape {}", indexed, show(x.shape));
 
   std::vector<Stretch> stretches;  // Of each of x's dimensions.
   Dims shape;
@@ -60,20 +62,24 @@ Shaped subscripted(const Terms& terms, const Term& subscript) {
     } else if (terms.is_none(entry)) {
       shape.push_back(1);
     } else if (terms[entry].kind == Term::Kind::slice) {
-      shape.push_back(stretches.emplace_back(stretch_of(terms, terms[entry], x.shape[stretches.size()])).count);
+      shape.push_back(
+          stretches.emplace_back(stretch_of(terms, terms[entry], x.shape[stretches.size()])).count);
     } else {
       const std::int64_t extent = x.shape[stretches.size()];
       const std::int64_t index = terms.integer(entry, "an index");
-      if (terms.value(entry, "an index").typed.is_bool()) throw ErrorAt(terms[entry].text, "an index can't be a bool");
+      if (terms.value(entry, "an index").typed.is_bool())
+        throw ErrorAt(terms[entry].text, "an index can't be a bool");
       if (index < -extent || index >= extent)
-        throw ErrorAt(terms[entry].text, fmt::format("index {} is out of range for axis {} of shape {}", index, stretches.size(), show(x.shape)));
+        throw ErrorAt(terms[entry].text, fmt::format("index {} is out of range for axis {} of shape {}",
+                                                     index, stretches.size(), show(x.shape)));
       stretches.push_back({index < 0 ? index + extent : index, 1});
     }
   }
   keep(std::ssize(x.shape) - std::ssize(stretches));
   spec::check_shape("the result", shape);
   return rearranged(x, [&](Value value) {
-    for (int d = 0; const auto& [start, count, step] : stretches) value = slice(value, d++, start, count, step);
+    for (int d = 0; const auto& [start, count, step] : stretches)
+      value = slice(value, d++, start, count, step);
     return reshape(value, shape);
   });
 }

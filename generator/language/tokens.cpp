@@ -26,10 +26,12 @@ std::size_t token_length(std::string_view rest) {
     return rest.substr(length).starts_with(rest[0]) ? length + 1 : length;
   }
   if (rest[0] == '#') return extend_while([](char c) { return c != '\n'; });
-  for (const std::string_view sign : {"...", "<=", ">=", "==", "!=", "**", "//", "<<", ">>", "+=", "-=", "*=", "/="}) {
+  for (const std::string_view sign :
+       {"...", "<=", ">=", "==", "!=", "**", "//", "<<", ">>", "+=", "-=", "*=", "/="}) {
     if (rest.starts_with(sign)) return sign.size();
   }
-  return extend_while([&](char c) { return (rest[0] & c & 0x80) != 0; });  // Keeps a non-ASCII character whole.
+  return extend_while(
+      [&](char c) { return (rest[0] & c & 0x80) != 0; });  // Keeps a non-ASCII character whole.
 }
 
 }  // namespace
@@ -50,7 +52,8 @@ std::string_view Tokens::next() {
     rest_.remove_prefix(token.size());
     if (first == '(' || first == '[') ++open_brackets_;
     if (first == ')' || first == ']') --open_brackets_;
-    const bool is_space = first == ' ' || first == '\t' || first == '\r' || (first == '\n' && open_brackets_ > 0);
+    const bool is_space =
+        first == ' ' || first == '\t' || first == '\r' || (first == '\n' && open_brackets_ > 0);
     if (!is_space && first != '#') return token;
   }
   return rest_;

@@ -15,12 +15,14 @@ namespace hipkiln::language {
 
 inline constexpr std::size_t max_program_tensors = 1024;
 
-// The tensors that a program's names may stand for. Those that read or declare one throw SpecError if it isn't fit.
+// The tensors that a program's names may stand for. Those that read or declare one throw SpecError if it
+// isn't fit.
 class Tensors {
  public:
   virtual ~Tensors() = default;
 
-  [[nodiscard]] virtual std::vector<std::string_view> names() const = 0;  // With the outputs that are dropped.
+  [[nodiscard]] virtual std::vector<std::string_view> names()
+      const = 0;  // With the outputs that are dropped.
   [[nodiscard]] virtual bool has(const std::string& name) const = 0;
   [[nodiscard]] virtual const Dims* given_shape(const std::string& name) const = 0;
 

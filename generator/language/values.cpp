@@ -94,7 +94,12 @@ Typed Values::scalar(const std::string& name) const {
 
 Typed Values::element(Value value) const {
   if (value.type == DType::f64 && real_ != DType::f64)
-    return {.value = value.to(real_), .real = value, .in_f64 = value, .bits = value, .is_from_wide = true, .reads_tensor = true};
+    return {.value = value.to(real_),
+            .real = value,
+            .in_f64 = value,
+            .bits = value,
+            .is_from_wide = true,
+            .reads_tensor = true};
   if (is_floating(value.type))
     return {.value = value.to(real_), .dtype = value.type, .bits = value, .reads_tensor = true};
   return {.value = value,
@@ -130,7 +135,9 @@ Value Values::compared_with(const Typed& typed, const Typed& other) const {
   if (typed.reads_tensor || !other.is_float() || other.dtype.value_or(real) == real) return as_float(typed);
   const DType dtype = *other.dtype;
   // Adding 0 turns -0 into the one zero that the program's constants have.
-  if (typed.number) return builder_.constant(real, std::get<double>(scalar::bound_value({.precision = dtype}, real, *typed.number)) + 0.0);
+  if (typed.number)
+    return builder_.constant(
+        real, std::get<double>(scalar::bound_value({.precision = dtype}, real, *typed.number)) + 0.0);
   if (typed.scalar) return builder_.scalar_argument(*typed.scalar, real, {.precision = dtype});
   return as_float(typed).to(dtype).to(real);
 }

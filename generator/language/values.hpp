@@ -26,15 +26,16 @@ struct Typed {
   // A float that is computed from integers and numbers alone, without f32's roundings.
   std::optional<Value> in_f64 = {};
   std::optional<Value> bits = {};  // In its own dtype, where it is the elements of a tensor or a cast.
-  bool is_from_wide = false;      // Among those integers is a tensor that f32 would round.
-  bool is_from_total = false;     // An integer that comes from a sum or product.
-  bool may_have_wrapped = false;  // Then `real` hasn't.
-  bool is_oversized = false;      // A number written as an integer, which 64 bits don't hold.
+  bool is_from_wide = false;       // Among those integers is a tensor that f32 would round.
+  bool is_from_total = false;      // An integer that comes from a sum or product.
+  bool may_have_wrapped = false;   // Then `real` hasn't.
+  bool is_oversized = false;       // A number written as an integer, which 64 bits don't hold.
   bool reads_tensor = false;
   std::optional<double> number = {};       // It is this number, written in the program.
   std::optional<std::string> scalar = {};  // It is the scalar of this name.
-  std::optional<std::int64_t> extent = {};  // It follows from sizes, and is this. The kernel gets it at launch.
-  std::optional<Range> indices = {};   // It comes from an index, and has only these values.
+  std::optional<std::int64_t> extent =
+      {};                             // It follows from sizes, and is this. The kernel gets it at launch.
+  std::optional<Range> indices = {};  // It comes from an index, and has only these values.
 
   [[nodiscard]] bool is_float() const { return is_floating(value.type); }
   [[nodiscard]] bool is_bool() const { return value.type == DType::boolean; }

@@ -39,7 +39,8 @@ struct Uses {
 
 template <class Entry>
 void add_new(std::vector<Entry>& entries, const Entry& entry, std::size_t most) {
-  if (entries.size() < most && std::ranges::count(entries, entry.key, &Entry::key) == 0) entries.push_back(entry);
+  if (entries.size() < most && std::ranges::count(entries, entry.key, &Entry::key) == 0)
+    entries.push_back(entry);
 }
 
 // The tree in which a node's parent is its owner. Its jumps make a common ancestor a logarithmic search.
@@ -84,13 +85,17 @@ class Owners {
   std::vector<Entry> entries_;
 };
 
-double points_of(const Dims& shape) { return static_cast<double>(std::max<std::int64_t>(1, spec::element_count(shape))); }
+double points_of(const Dims& shape) {
+  return static_cast<double>(std::max<std::int64_t>(1, spec::element_count(shape)));
+}
 
-// What a user that isn't a reduction does to a path. A broadcast repeats nothing, as loops hoist what it spreads.
+// What a user that isn't a reduction does to a path. A broadcast repeats nothing, as loops hoist what it
+// spreads.
 Path step_to(const graph::Graph& graph, NodeId user, NodeId operand) {
   const graph::Node& node = graph.nodes[user];
   const Dims& shape = graph.nodes[operand].shape;
-  if (std::holds_alternative<graph::Concat>(node.op)) return {mixed(user, 1), points_of(node.shape) / points_of(shape)};
+  if (std::holds_alternative<graph::Concat>(node.op))
+    return {mixed(user, 1), points_of(node.shape) / points_of(shape)};
   const auto* view = std::get_if<graph::View>(&node.op);
   if (!view) return {};
   bool is_whole = true;
@@ -115,7 +120,8 @@ Kernel kernel_of(const graph::Graph& graph, const graph::Reduce& reduce) {
 
 Demand demand_of(const Uses& uses) {
   Demand demand{.kernels = static_cast<int>(uses.kernels.size()), .is_shared = uses.users > 1};
-  if (std::ranges::count(uses.kernels, 0, &Kernel::key) > 0 && std::ranges::any_of(uses.kernels, &Kernel::takes_maps))
+  if (std::ranges::count(uses.kernels, 0, &Kernel::key) > 0 &&
+      std::ranges::any_of(uses.kernels, &Kernel::takes_maps))
     --demand.kernels;
   for (const Path& path : uses.paths) demand.repeats += path.repeats;
   return demand;
@@ -144,7 +150,8 @@ std::vector<Demand> demand_for(const graph::Graph& graph) {
     demand.owner = owners.of(id) == owners.top() ? -1 : owners.of(id);
 
     const auto* reduce = std::get_if<graph::Reduce>(&node.op);
-    const bool rearranges = std::holds_alternative<graph::View>(node.op) || std::holds_alternative<graph::Reshape>(node.op);
+    const bool rearranges =
+        std::holds_alternative<graph::View>(node.op) || std::holds_alternative<graph::Reshape>(node.op);
     NodeId previous = -1;
     for_each_operand(node, [&](NodeId operand) {
       if (std::exchange(previous, operand) == operand) return;
@@ -159,7 +166,9 @@ std::vector<Demand> demand_for(const graph::Graph& graph) {
       for (const Kernel& kernel : own.kernels) add_new(next.kernels, kernel, most_kernels);
       const Path step = step_to(graph, id, operand);
       for (const Path& path : own.paths)
-        add_new(next.paths, {step.key == 0 ? path.key : mixed(path.key, step.key), path.repeats * step.repeats}, most_paths);
+        add_new(next.paths,
+                {step.key == 0 ? path.key : mixed(path.key, step.key), path.repeats * step.repeats},
+                most_paths);
       if (step.repeats > 1 || (rearranges && demand.is_shared)) is_shared_by_views[operand] = true;
     });
   }

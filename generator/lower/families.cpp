@@ -6,7 +6,8 @@
 
 namespace hipkiln::lower {
 
-Families::Families(const graph::Graph& graph, std::span<const graph::NodeId> nodes, const std::vector<bool>& is_computed) {
+Families::Families(const graph::Graph& graph, std::span<const graph::NodeId> nodes,
+                   const std::vector<bool>& is_computed) {
   for (const graph::NodeId id : nodes) {
     firsts_[id] = static_cast<int>(parents_.size());
     parents_.resize(parents_.size() + graph.nodes[id].shape.size());
@@ -41,7 +42,8 @@ void Families::tie_to_operands(const graph::Graph& graph, graph::NodeId id) {
         if (run.from_end == run.from_first + 1) tie(run.from_first, run.to_first);
       }
     } else if (!gather || operand != gather->source) {
-      for (int d = 0; d < std::ssize(shape); ++d) tie(static_cast<int>(d + node.shape.size() - shape.size()), d);
+      for (int d = 0; d < std::ssize(shape); ++d)
+        tie(static_cast<int>(d + node.shape.size() - shape.size()), d);
     }
   });
 }

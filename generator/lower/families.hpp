@@ -13,9 +13,12 @@ namespace hipkiln::lower {
 class Families {
  public:
   // `nodes` ascend. The operands of those that are computed are among them.
-  Families(const graph::Graph& graph, std::span<const graph::NodeId> nodes, const std::vector<bool>& is_computed);
+  Families(const graph::Graph& graph, std::span<const graph::NodeId> nodes,
+           const std::vector<bool>& is_computed);
 
-  [[nodiscard]] int of(graph::NodeId node, int dimension) const { return parents_[firsts_.at(node) + dimension]; }
+  [[nodiscard]] int of(graph::NodeId node, int dimension) const {
+    return parents_[firsts_.at(node) + dimension];
+  }
 
  private:
   int root_of(int member);
@@ -25,7 +28,8 @@ class Families {
   std::vector<int> parents_;
 };
 
-// The runs of dimensions, as (first, end) in each shape, that a reshape makes into each other. Neither is empty.
+// The runs of dimensions, as (first, end) in each shape, that a reshape makes into each other. Neither is
+// empty.
 struct Regrouping {
   int from_first, from_end, to_first, to_end;
 };

@@ -16,7 +16,8 @@ std::vector<bool> depending_on(const ir::Program& program, TensorId tensor, bool
     if (const auto* load = std::get_if<ir::Load>(&node.op); load && load->tensor == tensor) {
       depends[id] = true;
     } else if (through_reductions || !std::holds_alternative<ir::Reduce>(node.op)) {
-      depends[id] = std::ranges::any_of(ir::operands_of(node), [&](ir::NodeId from) { return depends[from]; });
+      depends[id] =
+          std::ranges::any_of(ir::operands_of(node), [&](ir::NodeId from) { return depends[from]; });
     }
   }
   return depends;
@@ -31,18 +32,23 @@ bool may_overwrite(const ir::Program& program, const ir::Store& store, TensorId 
   for (std::size_t id = 0; id < depends.size(); ++id) {
     const ir::Node& node = program.nodes[id];
     const auto* load = std::get_if<ir::Load>(&node.op);
-    if (load && load->tensor == input && (load->is_gather() || load->index != store.index || load->view_strides != store.view_strides))
+    if (load && load->tensor == input &&
+        (load->is_gather() || load->index != store.index || load->view_strides != store.view_strides))
       return false;
     if (depends[id] && node.axes != store.axes) return false;
   }
-  return std::ranges::none_of(program.stores, [&](const ir::Store& other) { return other.axes != store.axes && needs(other, depends); });
+  return std::ranges::none_of(program.stores, [&](const ir::Store& other) {
+    return other.axes != store.axes && needs(other, depends);
+  });
 }
 
 // A blend with an output's old elements reads each just before it is written, whatever the planner does.
 bool only_blends(const ir::Program& program, const ir::Store& store) {
   const std::vector<bool> depends = depending_on(program, store.tensor, true);
   return depends == depending_on(program, store.tensor, false) &&
-         std::ranges::none_of(program.stores, [&](const ir::Store& other) { return &other != &store && needs(other, depends); });
+         std::ranges::none_of(program.stores, [&](const ir::Store& other) {
+           return &other != &store && needs(other, depends);
+         });
 }
 
 // Where each of the graph's tensors is read and written.
@@ -53,12 +59,14 @@ class Traffic {
     const ir::Store* store = nullptr;
   };
 
-  Traffic(const graph::Graph& graph, std::span<const ir::Program> programs) : programs_(programs), entries_(graph.tensors.size()) {
+  Traffic(const graph::Graph& graph, std::span<const ir::Program> programs)
+      : programs_(programs), entries_(graph.tensors.size()) {
     for (std::size_t number = 0; number < programs.size(); ++number) {
       const ir::Program& program = programs[number];
       for (const ir::Node& node : program.nodes) {
         const auto* load = std::get_if<ir::Load>(&node.op);
-        if (Entry* entry = load ? entry_of(program, *load) : nullptr) entry->last_read = {number, load->tensor};
+        if (Entry* entry = load ? entry_of(program, *load) : nullptr)
+          entry->last_read = {number, load->tensor};
       }
       for (const ir::Store& store : program.stores) {
         if (Entry* entry = entry_of(program, store)) entry->writes.push_back({number, &store});
@@ -78,7 +86,8 @@ class Traffic {
     const auto& [program, store] = first_write(output);
     const std::optional<Read>& read = entries_[input].last_read;
     if (!read || read->program < program) return true;
-    return read->program == program && entries_[output].writes.size() == 1 && may_overwrite(programs_[program], *store, read->tensor);
+    return read->program == program && entries_[output].writes.size() == 1 &&
+           may_overwrite(programs_[program], *store, read->tensor);
   }
 
  private:
@@ -126,7 +135,8 @@ ir::TensorPairs allow_in_place(const graph::Graph& graph, std::span<ir::Program>
     for (const TensorId input : inputs_by_shape[graph.tensors[output.tensor].shape]) {
       if (!traffic.may_share(output.tensor, input)) continue;
       pairs.emplace_back(output.tensor, input);
-      if (const auto read = traffic.read_beside(output.tensor, input)) program.in_place.emplace_back(store->tensor, *read);
+      if (const auto read = traffic.read_beside(output.tensor, input))
+        program.in_place.emplace_back(store->tensor, *read);
     }
   }
   return pairs;

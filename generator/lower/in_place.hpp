@@ -1,5 +1,5 @@
-// When a tensor may be written over one that is read: if that is read only by earlier programs, at the position
-// being written, or by reductions. The planner keeps each such pair safe.
+// When a tensor may be written over one that is read: if that is read only by earlier programs, at the
+// position being written, or by reductions. The planner keeps each such pair safe.
 #pragma once
 
 #include <span>

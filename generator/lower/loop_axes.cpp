@@ -18,7 +18,8 @@ Affine LoopAxes::walk(const Dimension& dimension, ir::AxisSet& busy) {
   int best_score = 0;
   for (auto [entry, end] = walks_.equal_range(dimension.extent); entry != end; ++entry) {
     const Walk& known = entry->second;
-    const int score = (known.dimension.family == dimension.family ? 2 : 0) + (known.dimension.place == dimension.place ? 1 : 0);
+    const int score = (known.dimension.family == dimension.family ? 2 : 0) +
+                      (known.dimension.place == dimension.place ? 1 : 0);
     if (score <= best_score || (ir::axes_of({&known.index, 1}) & busy) != 0) continue;
     best = &known;
     best_score = score;
@@ -36,7 +37,8 @@ Affine LoopAxes::new_walk(const Dimension& dimension) {
   strides.insert(1);
   std::int64_t reach = dimension.extent;
   for (auto stride = strides.rbegin(); stride != strides.rend(); reach = *stride++) {
-    if (std::ssize(extents_) == ir::max_axes) spec::refuse("one kernel would need more than the limit of {} loop axes", ir::max_axes);
+    if (std::ssize(extents_) == ir::max_axes)
+      spec::refuse("one kernel would need more than the limit of {} loop axes", ir::max_axes);
     index.terms.push_back({static_cast<int>(extents_.size()), *stride});
     extents_.push_back(reach / *stride);
     origins_.push_back({dimension.family, *stride});
@@ -59,7 +61,9 @@ void LoopAxes::remember(const Dimension& dimension, const Affine& index) {
   if (dimension.extent == 1) return;
   for (auto [entry, end] = walks_.equal_range(dimension.extent); entry != end; ++entry) {
     const Walk& known = entry->second;
-    if (known.dimension.family == dimension.family && known.dimension.place == dimension.place && known.index == index) return;
+    if (known.dimension.family == dimension.family && known.dimension.place == dimension.place &&
+        known.index == index)
+      return;
   }
   walks_.emplace(dimension.extent, Walk{dimension, index});
 }

@@ -10,7 +10,8 @@
 
 namespace hipkiln::lower {
 
-// For each family, the strides at which its dimensions are cut into several axes, so that reshapes stay affine.
+// For each family, the strides at which its dimensions are cut into several axes, so that reshapes stay
+// affine.
 using Cuts = std::map<int, std::set<std::int64_t>>;
 
 class LoopAxes {
@@ -23,7 +24,8 @@ class LoopAxes {
 
   LoopAxes(Dims& extents, Cuts& cuts) : extents_(extents), cuts_(cuts) {}
 
-  // An index that passes each place of the dimension once, along none of the `busy` axes, to which its own are added.
+  // An index that passes each place of the dimension once, along none of the `busy` axes, to which its own
+  // are added.
   Affine walk(const Dimension& dimension, ir::AxisSet& busy);
   // The same along new axes, which come after all others.
   Affine new_walk(const Dimension& dimension);
@@ -32,7 +34,8 @@ class LoopAxes {
   // Lets later walks of the dimension be this one.
   void remember(const Dimension& dimension, const Affine& index);
 
-  // Asks that the axis be two, of which the inner has this extent. It takes effect when the program is built again.
+  // Asks that the axis be two, of which the inner has this extent. It takes effect when the program is built
+  // again.
   void cut(int axis, std::int64_t inner_extent);
   [[nodiscard]] bool has_new_cuts() const { return !newly_cut_.empty(); }
 
@@ -50,7 +53,7 @@ class LoopAxes {
 
   Dims& extents_;
   Cuts& cuts_;
-  std::vector<Origin> origins_;  // Of each axis.
+  std::vector<Origin> origins_;              // Of each axis.
   std::multimap<std::int64_t, Walk> walks_;  // By extent.
   std::set<int> newly_cut_;
 };

@@ -221,9 +221,11 @@ class Writer {
 
   void note_repeats(NodeId id, const graph::Reduce& reduce, const Instance& instance) {
     double computed = 1;
-    for (const int axis : graph::dimensions_in(coordinates_.axes_of(instance.index))) computed *= static_cast<double>(program_.extents[axis]);
+    for (const int axis : graph::dimensions_in(coordinates_.axes_of(instance.index)))
+      computed *= static_cast<double>(program_.extents[axis]);
     const auto needed = static_cast<double>(spec::element_count(shape_of(id)));
-    const double row_bytes = static_cast<double>(graph::points_in(shape_of(reduce.operand), reduce.over)) * size_of(graph_.nodes[reduce.operand].type);
+    const double row_bytes = static_cast<double>(graph::points_in(shape_of(reduce.operand), reduce.over)) *
+                             size_of(graph_.nodes[reduce.operand].type);
     // Windows of windows multiply the repeats, however small each is.
     constexpr double most_repeats = 16;
     const bool is_dear = computed > 2 * needed && (computed - needed) * row_bytes > launch_bytes;
@@ -284,8 +286,8 @@ class Writer {
       return coordinates_.value_of(instance.index[0]).to(node.type);
     if (const auto* apply = std::get_if<graph::Apply>(&node.op))
       return builder_.apply(apply->function, operands, node.type);
-    if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) 
- return builder_.reduce(reduce->reduction, operands[0], instance.over);
+    if (const auto* reduce = std::get_if<graph::Reduce>(&node.op))
+      return builder_.reduce(reduce->reduction, operands[0], instance.over);
     if (const auto* gather = std::get_if<graph::Gather>(&node.op))
       return gathered(node, *gather, instance, operands);
     // A view or a reshape has one operand and no boundaries.

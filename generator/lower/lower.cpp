@@ -33,8 +33,8 @@ bool mark(std::vector<bool>& marks, const std::vector<int>& places) {
 }  // namespace
 
 Lowered lower(const graph::Graph& graph, int crowding) {
-  // Two things show only in the programs: reductions that they repeat, which are then stored, and updates that would
-  // overwrite elements before they are read, which are then staged in the workspace.
+  // Two things show only in the programs: reductions that they repeat, which are then stored, and updates
+  // that would overwrite elements before they are read, which are then staged in the workspace.
   Lowered lowered;
   std::vector<bool> must_store(graph.nodes.size());
   std::vector<bool> is_staged(graph.tensors.size());
@@ -42,7 +42,8 @@ Lowered lower(const graph::Graph& graph, int crowding) {
     const Storage storage = choose_storage(graph, most_for_a_value.divided_by(crowding), must_store);
     Grouping grouping = group(graph, storage, is_staged, most_for_a_program.divided_by(crowding));
     lowered.programs = programs_for(graph, grouping);
-    is_settled = !mark(must_store, grouping.places.repeated) && !mark(is_staged, unsafe_updates(graph, lowered.programs));
+    is_settled = !mark(must_store, grouping.places.repeated) &&
+                 !mark(is_staged, unsafe_updates(graph, lowered.programs));
   }
   lowered.in_place = allow_in_place(graph, lowered.programs);
   lowered.workspace_bytes = place_temporaries(graph, lowered.programs);

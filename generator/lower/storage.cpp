@@ -166,7 +166,8 @@ class Chooser {
 
 }  // namespace
 
-Storage choose_storage(const graph::Graph& graph, const Cone::Size& limit, const std::vector<bool>& must_store) {
+Storage choose_storage(const graph::Graph& graph, const Cone::Size& limit,
+                       const std::vector<bool>& must_store) {
   return Chooser(graph, limit).run(must_store);
 }
 

@@ -20,6 +20,7 @@ struct Storage {
 
 // A value is stored where that moves fewer bytes than computing it again, with arithmetic counted as the
 // bytes that would move meanwhile; and where its users would otherwise be too large for one kernel.
-Storage choose_storage(const graph::Graph& graph, const Cone::Size& limit, const std::vector<bool>& must_store);
+Storage choose_storage(const graph::Graph& graph, const Cone::Size& limit,
+                       const std::vector<bool>& must_store);
 
 }  // namespace hipkiln::lower

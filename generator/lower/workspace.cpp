@@ -16,8 +16,10 @@ namespace {
 class Gaps {
  public:
   std::int64_t take(scalar::Wide bytes) {
-    const auto gap = std::ranges::find_if(ends_, [&](const auto& entry) { return entry.second - entry.first >= bytes; });
-    if (gap == ends_.end()) spec::refuse("the values that pass between its kernels have more bytes than an i64 counts");
+    const auto gap =
+        std::ranges::find_if(ends_, [&](const auto& entry) { return entry.second - entry.first >= bytes; });
+    if (gap == ends_.end())
+      spec::refuse("the values that pass between its kernels have more bytes than an i64 counts");
     const auto [start, end] = *gap;
     ends_.erase(gap);
     if (start + bytes < end) ends_[static_cast<std::int64_t>(start + bytes)] = end;

@@ -69,8 +69,7 @@ void batch_norm(OpBuilder& op) {
   if (op.has("residual")) z = z + op.read("residual", x.shape);
 
   Value y = activate(op, z);
-  if (op.has("y") && !is_floating(op.output("y", x.shape, x.dtype).dtype))
-    y = call(Function::round_even, y);
+  if (op.has("y") && !is_floating(op.output("y", x.shape, x.dtype).dtype)) y = call(Function::round_even, y);
   op.write("y", x.shape, y, x.dtype);
   op.write("mask", x.shape, is_positive(z), DType::u8);
 }

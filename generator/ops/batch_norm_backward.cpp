@@ -25,7 +25,8 @@ class Gradient {
     const Value dshift = sum(g_, channels_.others);
     const Value products = sum(centred_ * g_, channels_.others);
     // An empty batch's variance is 0, so r may be infinite.
-    const Sums sums{dshift, graph::points_in(channels_.x.shape, channels_.others) == 0 ? products : r_ * products};
+    const Sums sums{dshift,
+                    graph::points_in(channels_.x.shape, channels_.others) == 0 ? products : r_ * products};
     op_.write("dscale", channels_.channel.own, sums.dscale, statistics_dtype(channels_.x));
     op_.write("dshift", channels_.channel.own, sums.dshift, statistics_dtype(channels_.x));
     return sums;

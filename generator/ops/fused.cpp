@@ -23,12 +23,15 @@ class SpecTensors final : public language::Tensors {
   Value read(const std::string& name, bool is_updated) override {
     return op_.elements(is_updated ? op_.updated(name) : op_.input(name));
   }
-  DType declare_output(const std::string& name, const Dims& shape, DType default_dtype, std::optional<std::int64_t> greatest_index) override {
+  DType declare_output(const std::string& name, const Dims& shape, DType default_dtype,
+                       std::optional<std::int64_t> greatest_index) override {
     const DType dtype = op_.output(name, shape, default_dtype).dtype;
     if (greatest_index) op_.check_holds(name, "indices up to", *greatest_index);
     return dtype;
   }
-  void write(const std::string& name, Value value) override { op_.write(name, value.shape(), value, value.type); }
+  void write(const std::string& name, Value value) override {
+    op_.write(name, value.shape(), value, value.type);
+  }
 
  private:
   OpBuilder& op_;

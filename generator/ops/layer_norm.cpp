@@ -8,7 +8,9 @@ namespace {
 
 struct Rows {
   explicit Rows(OpBuilder& op)
-      : x(op.floating_input("x")), normalized(op.listed_axes(x.shape)), parameters(Spread::along(x.shape, normalized)) {}
+      : x(op.floating_input("x")),
+        normalized(op.listed_axes(x.shape)),
+        parameters(Spread::along(x.shape, normalized)) {}
 
   Spread statistic(const OpBuilder& op, const std::string& name) const {
     const Spread spread = Spread::along(x.shape, ~normalized);

@@ -10,7 +10,9 @@ namespace {
 using spec::refuse;
 using spec::show;
 
-void move(OpBuilder& op, const std::string& target, Value value) { op.write(target, value.shape(), value, value.type); }
+void move(OpBuilder& op, const std::string& target, Value value) {
+  op.write(target, value.shape(), value, value.type);
+}
 
 template <Value (*forward)(OpBuilder&, Value)>
 void move_forward(OpBuilder& op) {

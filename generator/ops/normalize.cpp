@@ -8,14 +8,11 @@ namespace hipkiln::ops {
 
 using graph::SumOfSquares;
 
-Value Population::count() const {
-  return op_.count("count", op_.real(), std::max<std::int64_t>(1, size()));
-}
+Value Population::count() const { return op_.count("count", op_.real(), std::max<std::int64_t>(1, size())); }
 
 Value Population::unbiased_variance(Value x) const {
   const SumOfSquares squares = deviations(x);
-  return squares.divided_by(
-      op_.count("count less 1", op_.real(), std::max<std::int64_t>(1, size() - 1)));
+  return squares.divided_by(op_.count("count less 1", op_.real(), std::max<std::int64_t>(1, size() - 1)));
 }
 
 Value Population::reciprocal_deviation(Value x) const {

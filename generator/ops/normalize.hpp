@@ -9,7 +9,8 @@ namespace hipkiln::ops {
 // The elements of the tensor x that share one mean and variance. Where there are none, both are 0.
 class Population {
  public:
-  Population(OpBuilder& op, const Dims& shape, Axes axes) : op_(op), axes_(axes), size_(graph::points_in(shape, axes)) {}
+  Population(OpBuilder& op, const Dims& shape, Axes axes)
+      : op_(op), axes_(axes), size_(graph::points_in(shape, axes)) {}
 
   std::int64_t size() const { return size_; }
   Value average(Value total) const { return total / count(); }
@@ -23,7 +24,9 @@ class Population {
  private:
   Value count() const;
   DType source() const { return op_.input("x").dtype; }
-  graph::SumOfSquares deviations(Value x) const { return graph::SumOfSquares::of_deviations(x, source(), axes_); }
+  graph::SumOfSquares deviations(Value x) const {
+    return graph::SumOfSquares::of_deviations(x, source(), axes_);
+  }
 
   OpBuilder& op_;
   Axes axes_;
@@ -35,7 +38,9 @@ struct Spread {
   Dims own;
   Dims beside_x;  // With the others, at size 1.
 
-  static Spread along(const Dims& shape, Axes axes) { return {without(shape, ~axes), collapsed(shape, ~axes)}; }
+  static Spread along(const Dims& shape, Axes axes) {
+    return {without(shape, ~axes), collapsed(shape, ~axes)};
+  }
   Value read(OpBuilder& op, const std::string& name) const { return op.read(name, own, beside_x); }
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "generator/scalar/numbers.hpp"
 #include "generator/ops/graph_of.hpp"
+#include "generator/scalar/numbers.hpp"
 #include "generator/spec/canonical.hpp"
 #include "generator/spec/layout.hpp"
 #include "generator/spec/messages.hpp"
@@ -65,7 +65,8 @@ Axes OpBuilder::listed_axis(const Dims& shape) const {
 }
 
 Axes OpBuilder::listed_axes(const Dims& shape) const {
-  if (!has_attribute("axes") && !spec::find_attribute(op_, "axes").default_value) return graph::all_axes(shape);
+  if (!has_attribute("axes") && !spec::find_attribute(op_, "axes").default_value)
+    return graph::all_axes(shape);
   return graph::checked_axes("axes", attribute<Dims>("axes"), shape);
 }
 
@@ -115,7 +116,7 @@ const spec::Tensor* OpBuilder::declared(const std::string& name) const {
 
 const spec::Tensor& OpBuilder::declare(const std::string& name, const TensorSpec& complete, bool is_output) {
   spec::Tensor tensor{name,     *complete.dtype, *complete.shape, {}, complete.offset, complete.alignment,
-                    is_output};
+                      is_output};
   if (complete.strides) {
     tensor.strides = *complete.strides;
   } else if (is_output && model_ && model_->shape == tensor.shape) {

@@ -57,7 +57,8 @@ class OpBuilder : public graph::Builder {
   const spec::Tensor& updated(const std::string& name);
   const spec::Tensor& floating_input(const std::string& name);
   Value elements(const spec::Tensor& tensor) { return elements_of(ids_.at(tensor.name)); }
-  // Both check the input's shape. `fetch` gives its own dtype, and `read` gives `real()` in the shape `seen_as`.
+  // Both check the input's shape. `fetch` gives its own dtype, and `read` gives `real()` in the shape
+  // `seen_as`.
   Value fetch(const std::string& name, const Dims& shape);
   Value read(const std::string& name, const Dims& shape, const std::optional<Dims>& seen_as = {});
 
@@ -67,7 +68,8 @@ class OpBuilder : public graph::Builder {
   // Refuses an output whose dtype doesn't hold every whole number up to `greatest`.
   void check_holds(const std::string& name, std::string_view what, std::int64_t greatest) const;
   // Stores alpha * value + beta * out in row-major order, if the output is wanted.
-  void write(const std::string& name, const Dims& shape, Value value, DType default_dtype, std::optional<Value> when = {});
+  void write(const std::string& name, const Dims& shape, Value value, DType default_dtype,
+             std::optional<Value> when = {});
 
  private:
   const Attribute& attribute_or_default(const std::string& key) const;
@@ -79,7 +81,8 @@ class OpBuilder : public graph::Builder {
 
   Spec spec_;
   const OpInfo& op_;
-  std::unordered_map<std::string_view, std::pair<const std::optional<TensorSpec>*, int>> listed_;  // With its place.
+  std::unordered_map<std::string_view, std::pair<const std::optional<TensorSpec>*, int>>
+      listed_;  // With its place.
   std::unordered_map<std::string, spec::TensorId> ids_;
   const spec::Tensor* model_ = nullptr;
 };

@@ -11,9 +11,8 @@ const std::vector<OpInfo>& op_table() {
   // exits.
   static const auto& table = *new std::vector<OpInfo>([] {
     std::vector<OpInfo> ops;
-    for (const auto family :
-         {move_ops, reduce_ops, log_ops, batch_norm_ops, batch_norm_backward_ops, activation_ops,
-          softmax_ops, layer_norm_ops, group_norm_ops, fused_ops}) {
+    for (const auto family : {move_ops, reduce_ops, log_ops, batch_norm_ops, batch_norm_backward_ops,
+                              activation_ops, softmax_ops, layer_norm_ops, group_norm_ops, fused_ops}) {
       for (OpInfo& op : family()) ops.push_back(std::move(op));
     }
     return ops;

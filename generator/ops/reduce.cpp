@@ -19,19 +19,23 @@ using spec::show;
 constexpr Axes replicas = graph::axis(0);
 
 // A sum or product of integers doesn't wrap on its way to a float.
-Value statistic_for(OpBuilder& op, const std::string& name, const Dims& shape, const Statistic& statistic, const Sample& sample) {
+Value statistic_for(OpBuilder& op, const std::string& name, const Dims& shape, const Statistic& statistic,
+                    const Sample& sample) {
   const Value value = statistic.of(sample);
   if (!op.has(name)) return value;
   const DType dtype = op.output(name, shape, statistic.result_dtype(sample.x.type)).dtype;
   if (statistic.of_integers == OfIntegers::index) op.check_holds(name, "indices up to", sample.size() - 1);
-  return statistic.unwrapped && !is_floating(sample.x.type) && is_floating(dtype) ? statistic.unwrapped(sample) : value;
+  return statistic.unwrapped && !is_floating(sample.x.type) && is_floating(dtype)
+             ? statistic.unwrapped(sample)
+             : value;
 }
 
 void reduce(OpBuilder& op) {
   const Value x = op.elements(op.input("x"));
   const Sample sample{x, op.listed_axes(x.shape()), op.attribute<double>("correction")};
   const Dims shape = (op.attribute<bool>("keepdims") ? collapsed : without)(x.shape(), sample.over);
-  op.write("y", shape, statistic_for(op, "y", shape, statistic_named(op.attribute<std::string>("fn")), sample), x.type);
+  op.write("y", shape,
+           statistic_for(op, "y", shape, statistic_named(op.attribute<std::string>("fn")), sample), x.type);
 }
 
 void reduce_backward(OpBuilder& op) {
@@ -41,7 +45,8 @@ void reduce_backward(OpBuilder& op) {
   const Statistic& statistic = statistic_named(op.attribute<std::string>("fn"));
   const Value x = op.unknown(op.real_for(dy.type), shape);
   const Value dx = gradient(statistic.of({x, over}), x, reshape(dy, collapsed(shape, over)));
-  op.write("dx", shape, dx, statistic.of_integers == OfIntegers::real ? statistic.result_dtype(dy.type) : dy.type);
+  op.write("dx", shape, dx,
+           statistic.of_integers == OfIntegers::real ? statistic.result_dtype(dy.type) : dy.type);
 }
 
 const Dims& with_replicas(const std::string& name, const Dims& shape) {
@@ -66,9 +71,12 @@ void replicate_backward(OpBuilder& op) {
   const Dims shape = without(with_replicas("dy", dy.shape()), replicas);
   const std::int64_t count = dy.shape().front();
   if (op.has_attribute("count") && op.attribute<std::int64_t>("count") != count)
-    refuse("'count' is {}, but tensor 'dy' has shape {}", op.attribute<std::int64_t>("count"), show(dy.shape()));
+    refuse("'count' is {}, but tensor 'dy' has shape {}", op.attribute<std::int64_t>("count"),
+           show(dy.shape()));
   const Statistic& total = statistic_named("sum");
-  const auto add_up = [&](Value terms, Axes over) { return statistic_for(op, "dx", shape, total, {terms, over}); };
+  const auto add_up = [&](Value terms, Axes over) {
+    return statistic_for(op, "dx", shape, total, {terms, over});
+  };
   const Value x = op.unknown(op.real(), shape);
   op.write("dx", shape, gradient(replicated(x, count), x, dy, add_up), total.result_dtype(dy.type));
 }

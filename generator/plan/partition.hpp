@@ -23,7 +23,8 @@ struct Partition {
 };
 
 // `is_worth_chaining` is asked about each stage that would sweep its reduced axes more than once. If not,
-// the stage stops after its first sweep. A store of a pair in `in_place` waits until its partner has been read.
+// the stage stops after its first sweep. A store of a pair in `in_place` waits until its partner has been
+// read.
 Partition partition(const ir::Program& program, std::int64_t taken_bytes,
                     const std::function<bool(const Stage&)>& is_worth_chaining);
 

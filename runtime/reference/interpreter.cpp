@@ -78,8 +78,10 @@ class Interpreter {
   [[nodiscard]] bool keeps_bits(const graph::Node& node) const {
     const auto* apply = std::get_if<graph::Apply>(&node.op);
     bool keeps = apply ? apply->function == scalar::Function::bitcast
-                       : std::holds_alternative<graph::Input>(node.op) || std::holds_alternative<graph::View>(node.op) ||
-                         std::holds_alternative<graph::Reshape>(node.op) || std::holds_alternative<graph::Concat>(node.op);
+                       : std::holds_alternative<graph::Input>(node.op) ||
+                             std::holds_alternative<graph::View>(node.op) ||
+                             std::holds_alternative<graph::Reshape>(node.op) ||
+                             std::holds_alternative<graph::Concat>(node.op);
     for_each_operand(node, [&](NodeId operand) { keeps = keeps && keeps_bits_[operand]; });
     return keeps;
   }
@@ -128,7 +130,9 @@ class Interpreter {
 
   [[nodiscard]] Array joined(NodeId id, const graph::Concat& concat) const {
     const Dims& shape = graph_.nodes[id].shape;
-    Array whole = keeps_bits_[id] ? held(concat.parts[0]).viewed(std::vector<Affine>(shape.size()), shape).dense_copy() : Array::of_values(shape);
+    Array whole = keeps_bits_[id]
+                      ? held(concat.parts[0]).viewed(std::vector<Affine>(shape.size()), shape).dense_copy()
+                      : Array::of_values(shape);
     Array slab = whole;
     for (const NodeId part : concat.parts) {
       slab.shape = graph_.nodes[part].shape;

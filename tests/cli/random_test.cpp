@@ -60,7 +60,7 @@ bool has_crossed_reductions(const std::string& program) {
     std::set<std::string> behind(own.begin(), own.end());
     for (const std::string& name : names) behind.insert(axes_behind[name].begin(), axes_behind[name].end());
     if (!own.empty() && behind.size() > 1) return true;
-    axes_behind[names.front()] = behind;
+    if (!names.empty()) axes_behind[names.front()] = behind;
   }
   return false;
 }

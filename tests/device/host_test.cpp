@@ -79,10 +79,10 @@ TEST_CASE("the overlap test is exact for small random views") {
   };
   const auto view = [&] {
     return spec::Tensor{"",
-                      between(0, 1) ? DType::f32 : DType::f16,
-                      {between(0, 3), between(1, 3)},
-                      {between(-12, 12), between(-4, 4)},
-                      between(32, 48)};
+                        between(0, 1) ? DType::f32 : DType::f16,
+                        {between(0, 3), between(1, 3)},
+                        {between(-12, 12), between(-4, 4)},
+                        between(32, 48)};
   };
   int overlapping = 0, wrong = 0;
   for (int trial = 0; trial < 20'000; ++trial) {

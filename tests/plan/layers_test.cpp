@@ -27,7 +27,8 @@ TEST_CASE("the interpreter includes nothing that comes after the graph") {
     ++files;
     const std::string text = cli::read_file(file);
     for (const std::string folder : {"lower", "ir", "plan", "emit"})
-      CHECK_MESSAGE(text.find("\"generator/" + folder + "/") == std::string::npos, file.path().string(), " has ", folder);
+      CHECK_MESSAGE(text.find("\"generator/" + folder + "/") == std::string::npos, file.path().string(),
+                    " has ", folder);
   }
   CHECK(files > 0);
 }

@@ -90,12 +90,14 @@ TEST_CASE("what windows would repeat is stored if it is dear") {
 }
 
 TEST_CASE("a reduction is not done again for each element that a division leads to it") {
-  CHECK(programs_for("g = reshape(x, [1500, 7]); y = -reshape(g - max(g, axes=[0]), [21, 500])", {10500}) == 2);
+  CHECK(programs_for("g = reshape(x, [1500, 7]); y = -reshape(g - max(g, axes=[0]), [21, 500])", {10500}) ==
+        2);
 }
 
 TEST_CASE("windows of windows need a workspace no larger than a few of their inputs") {
   const std::string text = chain_of(8, "max(windows({0}, [3, 3]), axes=[-2, -1], keepdims=False)");
-  CHECK(plan::make_schedule(fused(text, {64, 64}), plan::parse_target("gfx90a")).workspace_bytes <= 32 * 64 * 64 * 4);
+  CHECK(plan::make_schedule(fused(text, {64, 64}), plan::parse_target("gfx90a")).workspace_bytes <=
+        32 * 64 * 64 * 4);
 }
 
 TEST_CASE("a graph of any size becomes programs of bounded size, with little workspace") {

@@ -35,7 +35,10 @@ def winner(x, axes, keepdims):
 
 
 NUMPY = {
-    **{name: getattr(numpy, name) for name in "abs arange clip fmod maximum minimum reshape roll sign size where".split()},
+    **{
+        name: getattr(numpy, name)
+        for name in "abs arange clip fmod maximum minimum reshape roll sign size where".split()
+    },
     **{name: reduction(getattr(numpy, name)) for name in ["sum", "min", "max"]},
     "any": lambda x, axes, keepdims: reduction(numpy.any)(x, axes, keepdims),
     "argmax": winner,
@@ -70,12 +73,18 @@ class Program:
 
     def new_input(self, shape):
         """Returns its name. It is permuted, strided or reversed in memory."""
-        order = self.dice.sample(range(len(shape)), len(shape)) if self.dice.random() < 0.4 else range(len(shape))
+        order = (
+            self.dice.sample(range(len(shape)), len(shape)) if self.dice.random() < 0.4 else range(len(shape))
+        )
         steps = [self.dice.choice([1, 1, 1, 1, 2, -1]) for _ in shape]
         dtypes = ["f4", "f4", "f2", "f8"] if self.is_float else ["i1", "u1", "i2", "i4", "i8"]
         numbers = numpy.random.default_rng(self.dice.getrandbits(32))
-        whole = numbers.integers(0, 10, [shape[d] * abs(steps[d]) for d in order]).astype(self.dice.choice(dtypes))
-        view = whole.transpose(numpy.argsort(list(order)))[(*(slice(None, None, step) for step in steps), ...)]
+        whole = numbers.integers(0, 10, [shape[d] * abs(steps[d]) for d in order]).astype(
+            self.dice.choice(dtypes)
+        )
+        view = whole.transpose(numpy.argsort(list(order)))[
+            (*(slice(None, None, step) for step in steps), ...)
+        ]
         name = f"x{len(self.inputs)}"
         self.inputs[name] = view
         self.values[name] = view.astype("f8" if self.is_float else "i8")
@@ -90,7 +99,9 @@ class Program:
         fits = [name for name, x in self.values.items() if broadcasts(x.shape, shape)]
         if fits and self.dice.random() < 0.7:
             return self.dice.choice(fits)
-        return self.new_input([self.dice.choice([extent, extent, 1]) for extent in shape][self.dice.randint(0, 1) :] or [1])
+        return self.new_input(
+            [self.dice.choice([extent, extent, 1]) for extent in shape][self.dice.randint(0, 1) :] or [1]
+        )
 
     def axes(self, shape):
         return self.dice.sample(range(len(shape)), self.dice.randint(1, min(len(shape), 2)))
@@ -100,7 +111,16 @@ class Program:
         shape = self.values[name].shape
         kinds = [self.combined, self.reshaped, self.spread]
         if shape:
-            kinds += [self.combined, self.subscripted, self.permuted, self.joined, self.padded, self.slid, self.reduced, self.reduced]
+            kinds += [
+                self.combined,
+                self.subscripted,
+                self.permuted,
+                self.joined,
+                self.padded,
+                self.slid,
+                self.reduced,
+                self.reduced,
+            ]
         text = self.dice.choice(kinds)(name, shape)
         with numpy.errstate(all="ignore"):
             value = numpy.asarray(eval(text, NUMPY | self.values))
@@ -110,10 +130,26 @@ class Program:
             self.values[target] = value.astype("f8" if self.is_float else "i8")
 
     def combined(self, name, shape):
-        forms = ["{} + {}", "{} - {}", "{} * {}", "maximum({}, {})", "where({0} > {1}, {0}, -{1})", "clip({}, 1, abs({}) + 1)", "sign({} - {})"]
+        forms = [
+            "{} + {}",
+            "{} - {}",
+            "{} * {}",
+            "maximum({}, {})",
+            "where({0} > {1}, {0}, -{1})",
+            "clip({}, 1, abs({}) + 1)",
+            "sign({} - {})",
+        ]
         forms += ["{} // (abs({}) + 1)", "{} % -(abs({}) + 2)", "fmod({}, abs({}) + 3)"]
         if not self.is_float:
-            forms += ["{} & {}", "{} | ~{}", "{} ^ {}", "{} << ({} & 3)", "{} >> ({} & 7)", "cast({} * 37 - {}, 'u8')", "{} // {}"]
+            forms += [
+                "{} & {}",
+                "{} | ~{}",
+                "{} ^ {}",
+                "{} << ({} & 3)",
+                "{} >> ({} & 7)",
+                "cast({} * 37 - {}, 'u8')",
+                "{} // {}",
+            ]
         if shape:
             forms += ["{0} + arange(size({0}, -1))"]
         return self.dice.choice(forms).format(name, self.partner(shape))
@@ -122,7 +158,9 @@ class Program:
         def entry(extent):
             bound = lambda: self.dice.choice(["", "", self.dice.randint(-extent - 1, extent + 1)])  # noqa: E731
             step = self.dice.choice(["", "", 2, 3, -1, -2])
-            return self.dice.choice([":", f"{bound()}:{bound()}:{step}", f"::{step}", str(self.dice.randrange(-extent, extent))])
+            return self.dice.choice(
+                [":", f"{bound()}:{bound()}:{step}", f"::{step}", str(self.dice.randrange(-extent, extent))]
+            )
 
         entries = [entry(extent) for extent in shape]
         cut = self.dice.randint(0, len(shape))
@@ -152,7 +190,9 @@ class Program:
     def joined(self, name, shape):
         axis = self.axes(shape)[0]
         others = lambda own: own[:axis] + own[axis + 1 :]  # noqa: E731
-        fits = [key for key, x in self.values.items() if x.ndim == len(shape) and others(x.shape) == others(shape)]
+        fits = [
+            key for key, x in self.values.items() if x.ndim == len(shape) and others(x.shape) == others(shape)
+        ]
         if self.dice.random() < 0.5:
             fits.append(self.new_input([*shape[:axis], self.dice.randint(1, 5), *shape[axis + 1 :]]))
         parts = [name, *self.dice.choices(fits, k=self.dice.choice([1, 1, 2, 3, 6]))]
@@ -166,7 +206,10 @@ class Program:
     def slid(self, name, shape):
         axes = self.axes(shape)
         dilations = [self.dice.randint(1, 2) for _ in axes]
-        sizes = [self.dice.randint(1, min(3, (shape[axis] - 1) // step + 1)) for axis, step in zip(axes, dilations, strict=True)]
+        sizes = [
+            self.dice.randint(1, min(3, (shape[axis] - 1) // step + 1))
+            for axis, step in zip(axes, dilations, strict=True)
+        ]
         strides = [self.dice.randint(1, 3) for _ in axes]
         return f"windows({name}, {sizes}, axes={axes}, strides={strides}, dilations={dilations})"
 
@@ -189,7 +232,9 @@ def check(seed, scale=1):
     names = [line.split()[0] for line in program.lines]
     wanted = [name for name in names[:-1] if program.dice.random() < 0.3] + names[-1:]
     dtype = "f4" if program.is_float else "i8"
-    outputs = {name: numpy.empty(program.values[name].shape, dtype, program.dice.choice("CCF")) for name in wanted}
+    outputs = {
+        name: numpy.empty(program.values[name].shape, dtype, program.dice.choice("CCF")) for name in wanted
+    }
     words = text.translate(str.maketrans("()[],-~\n", " " * 8)).split()
     hipkiln.fused(text, **{name: x for name, x in program.inputs.items() if name in words}, **outputs)
     for name, got in outputs.items():
@@ -208,8 +253,10 @@ def test_the_interpreter_agrees_with_numpy(on_device):
         check(seed)
 
 
-@pytest.mark.parametrize(("device", "scale"), [("cpu", 1), ("cpu", 300), ("sim:gfx942", 1), ("sim:sm_90", 40)])
+@pytest.mark.parametrize(
+    ("device", "scale"), [("cpu", 1), ("cpu", 300), ("sim:gfx942", 1), ("sim:sm_90", 40)]
+)
 def test_kernels_agree_with_numpy(on_device, device, scale):
     on_device(device)
-    for seed in SEEDS[:: 20]:
+    for seed in SEEDS[::20]:
         check(seed + scale, scale)
