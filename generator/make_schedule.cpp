@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generator/emit/kernel.hpp"
+#include "generator/lower/collisions.hpp"
 #include "generator/plan/arguments.hpp"
 #include "generator/plan/planner.hpp"
 #include "generator/plan/tunings.hpp"
@@ -17,9 +18,10 @@ bool launch_alike(const Kernel& a, const Kernel& b) {
 }  // namespace
 
 ProgramPlan plan_graph(const graph::Graph& graph, const Target& target, const Tuning& tuning) {
+  const std::optional<graph::Graph> settled = lower::settle_collisions(graph, target.vendor != Vendor::cpu);
   for (int crowding = 1;; crowding *= 2) {
     try {
-      return plan_programs(lower::lower(graph, crowding), target, tuning);
+      return plan_programs(lower::lower(settled ? *settled : graph, crowding), target, tuning);
     } catch (const ArgumentsTooLong&) {
       if (crowding == lower::most_crowding) throw;
     }

@@ -162,6 +162,24 @@ struct ExpSum : Unbatched<ExpSum<T>> {
   }
 };
 
+// A scan's total since its last restart. `merge` takes what comes later.
+template <class Total>
+struct Restarting : Total {
+  u32 has_restarted = 0;
+
+  template <class T>
+  HK_FN void add(T x, bool restarts, Turn turn) {
+    if (restarts) *this = {Total{}, 1};
+    Total::add(x, turn);
+  }
+  HK_FN void merge(const Restarting& later) {
+    Total::merge(later);
+    if (later.has_restarted) *this = later;
+  }
+  HK_FN Restarting fork() const { return {}; }
+  HK_FN void absorb(const Restarting& batch) { merge(batch); }
+};
+
 template <class First, class Rest>
 struct Both {
   First first;

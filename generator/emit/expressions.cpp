@@ -58,9 +58,11 @@ std::string totals_type(std::span<const plan::Total> totals, bool ascending, std
                        totals_type(totals.subspan(1), ascending, lanes));
   }
   const plan::Total& total = totals.front();
-  return fmt::format(fmt::runtime(total.info().type), fmt::arg("type", storage_type(total.type)),
-                     fmt::arg("index", storage_type(total.position_type)), fmt::arg("lanes", lanes),
-                     fmt::arg("ascending", ascending));
+  const std::string type =
+      fmt::format(fmt::runtime(total.info().type), fmt::arg("type", storage_type(total.type)),
+                  fmt::arg("index", storage_type(total.position_type)), fmt::arg("lanes", lanes),
+                  fmt::arg("ascending", ascending));
+  return total.restart ? fmt::format("Restarting<{}>", type) : type;
 }
 
 std::string Expressions::name(ir::NodeId id) const {
@@ -86,6 +88,10 @@ std::string Expressions::definition(ir::NodeId id) const {
   if (const auto* gather = ir::as_gather(node)) return gathered(id, *gather);
   if (const auto* reduce = std::get_if<ir::Reduce>(&node.op))
     return fmt::format("{}.{}", accumulator(*reduce), info_of(reduce->reduction).gpu_result);
+  if (const auto* scan = std::get_if<ir::Scan>(&node.op)) {
+    return fmt::format("{}.{}", total_name(total_for(*scan), body_.steps[step_].totals.size()),
+                       info_of(scan->reduction).gpu_result);
+  }
   if (ir::as_bound(node))
     return fmt::format("in.x{}.get(i) {} 0", body_.operand_of[id],
                        body_.bound_of(id).is_negative ? "<" : ">=");
@@ -112,6 +118,13 @@ std::string Expressions::gathered(ir::NodeId id, const ir::Load& gather) const {
   }
   if (!gather.when) return fmt::format("fetch({})", address);
   return fmt::format("{} ? fetch({}) : {}{{}}", value(*gather.when), address, type(id));
+}
+
+std::size_t Expressions::total_for(const ir::Scan& scan) const {
+  const std::vector<plan::Total>& totals = body_.steps[step_].totals;
+  return std::ranges::find_if(
+             totals, [&](const plan::Total& one) { return one.gives(plan::total_of(scan), scan.restart); }) -
+         totals.begin();
 }
 
 std::string Expressions::accumulator(const ir::Reduce& reduce) const {

@@ -22,6 +22,8 @@ class Expressions {
   [[nodiscard]] std::string definition(ir::NodeId id) const;
   // The member of `totals` that has a reduction's result.
   [[nodiscard]] std::string accumulator(const ir::Reduce& reduce) const;
+  // Which of this step's totals gives it.
+  [[nodiscard]] std::size_t total_for(const ir::Scan& scan) const;
 
  private:
   [[nodiscard]] std::string applied(const ir::Node& node, const ir::Apply& apply) const;

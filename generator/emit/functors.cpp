@@ -42,17 +42,24 @@ std::string statements_of(const plan::Body& body, int number) {
   const plan::Step& step = body.steps[number];
   const Expressions nodes(body, number);
   std::string text;
+  std::vector<bool> is_added(step.totals.size());
+  const auto add_to = [&](std::size_t t) {
+    if (is_added[t]) return;
+    is_added[t] = true;
+    const plan::Total& total = step.totals[t];
+    const std::string beside = total.finds_position() ? fmt::format("in.x{}.get(i), ", body.position_operand)
+                               : total.restart        ? nodes.value(*total.restart) + ", "
+                                                      : "";
+    text += fmt::format("    {}.add({}, {}turn);\n", total_name(t, step.totals.size()),
+                        nodes.value(total.operand), beside);
+  };
   for (const ir::NodeId id : step.nodes) {
+    if (const auto* scan = std::get_if<ir::Scan>(&body.program().nodes[id].op))
+      add_to(nodes.total_for(*scan));
     text += fmt::format("    const {} v{} = {};\n", nodes.type(id), id, nodes.definition(id));
     if (std::ranges::binary_search(body.carried, id)) text += fmt::format("    kept.v{0} = v{0};\n", id);
   }
-  for (std::size_t t = 0; t < step.totals.size(); ++t) {
-    const plan::Total& total = step.totals[t];
-    const std::string position =
-        total.finds_position() ? fmt::format("in.x{}.get(i), ", body.position_operand) : "";
-    text += fmt::format("    {}.add({}, {}turn);\n", total_name(t, step.totals.size()),
-                        nodes.value(total.operand), position);
-  }
+  for (std::size_t t = 0; t < step.totals.size(); ++t) add_to(t);
   for (const plan::Write& write : step.writes) {
     text += fmt::format("    out.x{}.set(i, convert<{}>({}));\n", write.operand,
                         storage_type(body.operands[write.operand].dtype), nodes.name(write.value));
@@ -102,14 +109,19 @@ std::string function_includes(const plan::Body& body, std::string_view folder) {
 
 std::string argument_members(const plan::Body& body) {
   std::string text;
-  for (const auto [kind, id] : plan::parameters_of(body)) {
-    const ir::Node& node = body.program().nodes[id];
-    const std::string_view type = storage_type(node.type);
-    if (const auto* gather = ir::as_gather(node)) {
-      text += fmt::format(" const {}* v{}_start;", type, id);
-      for (std::size_t d = 0; d < gather->computed.size(); ++d)
-        text += fmt::format(" i64 v{}_stride{};", id, d);
+  for (const plan::Parameter parameter : plan::parameters_of(body)) {
+    const auto [kind, id] = parameter;
+    if (kind == plan::Parameter::Kind::faults) {
+      text += " Faults* faults;";
+    } else if (const ir::Access* access = access_of(body.program(), parameter)) {
+      const bool is_written = kind == plan::Parameter::Kind::scatter;
+      const std::string name = fmt::format("{}{}", is_written ? 's' : 'v', id);
+      text += fmt::format(" {}{}* {}_start;", is_written ? "" : "const ",
+                          storage_type(body.program().tensors[access->tensor].dtype), name);
+      for (std::size_t d = 0; d < access->computed.size(); ++d)
+        text += fmt::format(" i64 {}_stride{};", name, d);
     } else {
+      const std::string_view type = storage_type(body.program().nodes[id].type);
       text += kind == plan::Parameter::Kind::divisor ? fmt::format(" Divisor<{}> v{}_divisor;", type, id)
                                                      : fmt::format(" {} v{};", type, id);
     }
@@ -125,7 +137,7 @@ std::string op_text(const plan::Body& body, const plan::Nest& nest) {
   const bool ascending = body.position_operand >= 0 && nest.ascends(body.position_operand);
   for (int number = 0; number < std::ssize(body.steps); ++number) {
     const plan::Step& step = body.steps[number];
-    if (step.nodes.empty() && step.totals.empty() && step.writes.empty()) continue;
+    if (step.is_idle()) continue;
     text += step_text(body, number, ascending);
   }
   return text;

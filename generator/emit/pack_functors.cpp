@@ -194,7 +194,7 @@ std::string pack_op_text(const plan::Body& body, const plan::Nest& nest,
   const bool ascending = body.position_operand >= 0 && nest.ascends(body.position_operand);
   for (int number = 0; number < std::ssize(body.steps); ++number) {
     const plan::Step& step = body.steps[number];
-    if (step.nodes.empty() && step.totals.empty() && step.writes.empty()) continue;
+    if (step.is_idle()) continue;
     text += fmt::format(step_pattern, number, totals_type(step.totals, ascending, ", n"),
                         Statements(body, config, number).text());
   }

@@ -38,6 +38,11 @@ std::vector<bool> needed_nodes(const Graph& graph) {
 
 }  // namespace
 
+Builder::Builder(Graph model) : graph_(std::move(model)) {
+  graph_.nodes.clear();
+  graph_.outputs.clear();
+}
+
 Value Builder::add(Node node) {
   Hash hash;
   hash.add_leaf(node.op);
@@ -120,12 +125,46 @@ Value Builder::apply(Function function, std::span<const Value> operands) {
   return add({*type, broadcast_shape_of(operands), std::move(apply)});
 }
 
-Value Builder::gather(Value source, const std::vector<Value>& index, std::optional<Value> when) {
-  Gather gather{.source = source.id};
-  for (const Value& entry : index) gather.index.push_back(entry.id);
-  std::vector<Value> operands = index;
-  if (when) gather.when = operands.emplace_back(*when).id;
+Value Builder::gather(Value source, const std::vector<std::optional<Value>>& index,
+                      std::optional<Value> when) {
+  Gather gather{.source = source.id, .when = id_of(when)};
+  Dims followed = source.shape();
+  std::vector<Value> operands;
+  for (const std::optional<Value>& entry : index) {
+    if (entry) {
+      followed[gather.index.size()] = 1;
+      operands.push_back(*entry);
+    }
+    gather.index.push_back(id_of(entry));
+  }
+  if (when) operands.push_back(*when);
+  operands.push_back(unknown(source.type, followed));
   return add({source.type, broadcast_shape_of(operands), std::move(gather)});
+}
+
+Value take_along(Value x, int dimension, Value index, std::optional<Value> when) {
+  std::vector<std::optional<Value>> entries(x.shape().size());
+  entries[dimension] = index;
+  return x.builder->gather(x, entries, when);
+}
+
+Value Builder::scatter(const Scatter& scatter) {
+  const Value base = value_of(scatter.base);
+  if (spec::element_count(graph_.nodes[scatter.updates].shape) == 0) return base;
+  return add({base.type, base.shape(), scatter});
+}
+
+Value Builder::scan(const Scan& scan) {
+  const Value operand = value_of(scan.operand);
+  if (operand.shape()[scan.dimension] == 1) return reduce(scan.reduction, operand, axis(scan.dimension));
+  return add({operand.type, operand.shape(), scan});
+}
+
+Value Builder::sort(const Sort& sort, std::int64_t count) {
+  const Value operand = value_of(sort.operand);
+  Dims shape = operand.shape();
+  shape[sort.dimension] = count;
+  return add({sort.gives_index ? DType::i64 : operand.type, shape, sort});
 }
 
 Value Builder::reduce(Reduction reduction, Value operand, Axes over) {

@@ -36,6 +36,11 @@ struct Value : scalar::Operators<Value> {
 // Equal nodes are made once, views of views become one, and those that change nothing aren't made.
 class Builder {
  public:
+  Builder() = default;
+  // For a pass that builds a graph again: it starts with all of `model` but the nodes and the outputs.
+  explicit Builder(Graph model);
+  Value add(Node node);
+
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] Value value_of(NodeId id) { return {this, id, graph_.nodes[id].type}; }
 
@@ -62,7 +67,10 @@ class Builder {
   Value convert(Value value, DType type, Function how = Function::convert);
   // Both throw SpecError for shapes that don't broadcast.
   Value apply(Function function, std::span<const Value> operands);
-  Value gather(Value source, const std::vector<Value>& index, std::optional<Value> when = {});
+  Value gather(Value source, const std::vector<std::optional<Value>>& index, std::optional<Value> when = {});
+  Value scatter(const Scatter& scatter);
+  Value scan(const Scan& scan);
+  Value sort(const Sort& sort, std::int64_t count);
   Value reduce(Reduction reduction, Value operand, Axes over);
   Value view(Value operand, const Dims& shape, std::vector<Affine> index);
   Value reshape(Value operand, const Dims& shape);
@@ -79,7 +87,6 @@ class Builder {
   Graph graph_;
 
  private:
-  Value add(Node node);
   [[nodiscard]] Dims broadcast_shape_of(std::span<const Value> values) const;
 
   Interning interning_;
@@ -97,6 +104,11 @@ inline Value Value::apply(Function function, std::initializer_list<Value> operan
 }
 
 inline Value reduce(Reduction reduction, Value x, Axes over) { return x.builder->reduce(reduction, x, over); }
+inline std::optional<NodeId> id_of(std::optional<Value> value) {
+  return value ? std::optional(value->id) : std::nullopt;
+}
+// x's elements at `index` along one dimension.
+Value take_along(Value x, int dimension, Value index, std::optional<Value> when = {});
 inline Value sum(Value x, Axes over) { return reduce(Reduction::sum, x, over); }
 
 }  // namespace hipkiln::graph

@@ -9,6 +9,7 @@
 
 #include "generator/common/affine.hpp"
 #include "generator/scalar/function.hpp"
+#include "generator/scalar/indices.hpp"
 #include "generator/scalar/numbers.hpp"
 #include "generator/scalar/reductions.hpp"
 #include "generator/spec/tensor.hpp"
@@ -16,7 +17,9 @@
 namespace hipkiln::graph {
 
 using scalar::Argument;
+using scalar::Collisions;
 using scalar::Constant;
+using scalar::Fold;
 using scalar::Function;
 using scalar::Reduction;
 using spec::TensorId;
@@ -78,19 +81,55 @@ struct Concat {
   bool operator==(const Concat&) const = default;
 };
 
-// source[index...], for indices that broadcast together. Where `when` is false it reads nothing and gives 0.
-// Elsewhere the index must be inside the source.
+// Elements at computed indices. The source has the node's rank, and along a dimension with no index it
+// broadcasts, as the indices do. Where `when` is false it reads nothing and gives 0. Elsewhere the index must
+// be inside the source.
 struct Gather {
   NodeId source = 0;
-  std::vector<NodeId> index;  // One a dimension of the source, i32 or i64.
+  std::vector<std::optional<NodeId>> index;  // One a dimension, i32 or i64.
   std::optional<NodeId> when;
   bool operator==(const Gather&) const = default;
+};
+
+// `base`, with each update brought to the place along `dimension` that `index` gives, unless `when` is false.
+// Those two broadcast to the updates, which have the base's shape but for that dimension. Updates that
+// replace have the base's type. Others are folded in their own, and the result is rounded or saturated once.
+struct Scatter {
+  NodeId base = 0;
+  int dimension = 0;
+  NodeId index = 0;
+  NodeId updates = 0;
+  std::optional<NodeId> when;
+  Fold fold;
+  Collisions collisions = Collisions::in_order;
+  bool operator==(const Scatter&) const = default;
+};
+
+// At each place, the reduction of the elements up to it: `sum`, `prod`, `min`, `max` or `exp_sum`.
+struct Scan {
+  Reduction reduction = Reduction::sum;
+  NodeId operand = 0;
+  int dimension = 0;
+  std::optional<NodeId> restart = {};  // Where it is true, the elements before don't count. It broadcasts.
+  bool operator==(const Scan&) const = default;
+};
+
+// The first elements of the stable order, at least 2, or their places as i64. NaN is greatest, and zeros are
+// equal. The operand is no bool and no fp8.
+struct Sort {
+  NodeId operand = 0;
+  int dimension = 0;
+  bool descends = false;
+  bool gives_index = false;
+  bool operator==(const Sort&) const = default;
 };
 
 struct Node {
   DType type = DType::f32;
   Dims shape;
-  std::variant<Constant, Argument, Input, Unknown, Iota, Apply, Reduce, View, Reshape, Concat, Gather> op;
+  std::variant<Constant, Argument, Input, Unknown, Iota, Apply, Reduce, View, Reshape, Concat, Gather,
+               Scatter, Scan, Sort>
+      op;
   bool operator==(const Node&) const = default;
 };
 
@@ -107,6 +146,7 @@ struct Graph {
   Specialize specialize = Specialize::layout;
   // A user wrote it, and may count on equal products cancelling. An op's own formulas don't.
   bool rounds_before_adding = false;
+  bool is_deterministic = true;  // Otherwise floats may be added in any order.
   std::vector<spec::Tensor> tensors;
   std::vector<scalar::LaunchScalar> scalars;
   std::vector<Node> nodes;      // Operands come before their users.
@@ -128,8 +168,20 @@ void for_each_operand(AnyNode& node, const Visit& visit) {
     for (auto& id : concat->parts) visit(id);
   } else if (auto* gather = std::get_if<Gather>(&node.op)) {
     visit(gather->source);
-    for (auto& id : gather->index) visit(id);
+    for (auto& id : gather->index) {
+      if (id) visit(*id);
+    }
     if (gather->when) visit(*gather->when);
+  } else if (auto* scatter = std::get_if<Scatter>(&node.op)) {
+    visit(scatter->base);
+    visit(scatter->index);
+    visit(scatter->updates);
+    if (scatter->when) visit(*scatter->when);
+  } else if (auto* scan = std::get_if<Scan>(&node.op)) {
+    visit(scan->operand);
+    if (scan->restart) visit(*scan->restart);
+  } else if (auto* sort = std::get_if<Sort>(&node.op)) {
+    visit(sort->operand);
   }
 }
 

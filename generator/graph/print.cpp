@@ -37,7 +37,23 @@ struct Text {
     return fmt::format("concat({}, axis={})", listed(concat.parts), concat.dimension);
   }
   std::string operator()(const Gather& gather) const {
-    return fmt::format("%{}[{}]{}", gather.source, listed(gather.index), condition(gather.when));
+    std::vector<std::string> index;
+    index.reserve(gather.index.size());
+    for (const std::optional<NodeId> entry : gather.index) index.push_back(entry ? listed({*entry}) : ":");
+    return fmt::format("%{}[{}]{}", gather.source, fmt::join(index, ", "), condition(gather.when));
+  }
+  std::string operator()(const Scatter& scatter) const {
+    return fmt::format("scatter_{}({}, axis={}){}", scalar::fold_name(scatter.fold),
+                       listed({scatter.base, scatter.index, scatter.updates}), scatter.dimension,
+                       condition(scatter.when));
+  }
+  std::string operator()(const Scan& scan) const {
+    return fmt::format("running_{}(%{}, axis={}){}{}", info_of(scan.reduction).name, scan.operand,
+                       scan.dimension, scan.restart ? " anew" : "", condition(scan.restart));
+  }
+  std::string operator()(const Sort& sort) const {
+    return fmt::format("{}sort(%{}, axis={}{})", sort.gives_index ? "arg" : "", sort.operand, sort.dimension,
+                       sort.descends ? ", descending" : "");
   }
 
   const Graph& graph;

@@ -41,8 +41,7 @@ struct Fault {
   const char* operator()(const Reduce& reduce) const {
     const Node& operand = at(reduce.operand);
     if ((reduce.over & ~all_axes(operand.shape)) != 0) return "it reduces a dimension that isn't there";
-    if (size_of(operand.type) < 4 || operand.type == DType::u32)
-      return "its operand is no type of arithmetic";
+    if (!is_arithmetic(operand)) return "its operand is no type of arithmetic";
     return unless_it_is(info_of(reduce.reduction).gives_index ? DType::i64 : operand.type,
                         collapsed(operand.shape, reduce.over));
   }
@@ -79,16 +78,57 @@ struct Fault {
   }
   const char* operator()(const Gather& gather) const {
     const Node& source = at(gather.source);
-    std::vector<NodeId> operands = gather.index;
-    if (operands.size() != source.shape.size() ||
-        !std::ranges::all_of(operands, [&](NodeId id) { return is_index(at(id)); })) {
-      return "it needs an index for each dimension";
+    if (gather.index.size() != source.shape.size()) return "it needs an entry for each dimension";
+    std::optional<Dims> shape = source.shape;
+    std::vector<NodeId> operands;
+    for (std::size_t d = 0; const std::optional<NodeId> entry : gather.index) {
+      if (entry && !is_index(at(*entry))) return "an index is no i32 or i64";
+      if (entry) {
+        operands.push_back(*entry);
+        (*shape)[d] = 1;
+      }
+      ++d;
     }
-    if (gather.when && at(*gather.when).type != DType::boolean) return "its condition is no boolean";
+    if (!is_condition(gather.when, node.shape)) return "its condition doesn't fit";
     if (gather.when) operands.push_back(*gather.when);
-    return unless_it_is(source.type, shape_of(operands));
+    for (const NodeId id : operands) shape = shape ? broadcast_shape(*shape, at(id).shape) : shape;
+    return node.shape.size() == source.shape.size() ? unless_it_is(source.type, shape) : "its rank is wrong";
+  }
+  const char* operator()(const Scatter& scatter) const {
+    const Node& updates = at(scatter.updates);
+    if (!differs_only_along(updates, scatter.dimension)) return "its updates don't fit";
+    if (scatter.fold ? !is_arithmetic(updates) : updates.type != node.type)
+      return "its updates have another type";
+    if (!is_index(at(scatter.index)) ||
+        broadcast_shape(at(scatter.index).shape, updates.shape) != updates.shape)
+      return "its index doesn't fit";
+    if (!is_condition(scatter.when, updates.shape)) return "its condition doesn't fit";
+    return unless_it_is(at(scatter.base).type, at(scatter.base).shape);
+  }
+  const char* operator()(const Scan& scan) const {
+    const Node& operand = at(scan.operand);
+    if (!differs_only_along(operand, scan.dimension) || node.shape[scan.dimension] < 2)
+      return "it has no row";
+    if (!is_arithmetic(operand)) return "its operand is no type of arithmetic";
+    return is_condition(scan.restart, node.shape) ? unless_it_is(operand.type, operand.shape)
+                                                  : "its condition doesn't fit";
+  }
+  const char* operator()(const Sort& sort) const {
+    const Node& operand = at(sort.operand);
+    if (!differs_only_along(operand, sort.dimension)) return "its shape is wrong";
+    const std::int64_t count = node.shape[sort.dimension];
+    if (count < 2 || count > operand.shape[sort.dimension]) return "it takes too few or too many";
+    return unless_it_is(sort.gives_index ? DType::i64 : operand.type, node.shape);
   }
 
+  [[nodiscard]] bool differs_only_along(const Node& other, int dimension) const {
+    return dimension >= 0 && dimension < std::ssize(node.shape) && other.shape.size() == node.shape.size() &&
+           without(other.shape, axis(dimension)) == without(node.shape, axis(dimension));
+  }
+  [[nodiscard]] bool is_condition(std::optional<NodeId> id, const Dims& shape) const {
+    return !id || (at(*id).type == DType::boolean && broadcast_shape(at(*id).shape, shape) == shape);
+  }
+  static bool is_arithmetic(const Node& node) { return size_of(node.type) >= 4 && node.type != DType::u32; }
   [[nodiscard]] const Node& at(NodeId id) const { return graph.nodes[id]; }
   static bool is_index(const Node& node) { return node.type == DType::i32 || node.type == DType::i64; }
 

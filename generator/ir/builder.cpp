@@ -12,9 +12,7 @@ namespace hipkiln::ir {
 
 AxisSet axes_of(std::span<const Affine> index) {
   AxisSet axes = 0;
-  for (const Affine& entry : index) {
-    for (const Affine::Term& term : entry.terms) axes |= axis_bit(term.axis);
-  }
+  for (const Affine& entry : index) axes |= axes_of(entry);
   return axes;
 }
 
@@ -26,6 +24,7 @@ Value Builder::add(Node node) {
     node.axes |= program_.nodes[operand].axes;
   }
   if (const auto* reduce = std::get_if<Reduce>(&node.op)) node.axes &= ~reduce->over;
+  if (const auto* sort = std::get_if<Sort>(&node.op)) node.axes &= ~axes_of(sort->order);
   const DType type = node.type;
   return {this, interning_.add(program_.nodes, std::move(node), hash), type};
 }
@@ -77,6 +76,14 @@ Value Builder::reduce(Reduction reduction, Value operand, AxisSet over) {
   throw InternalError("a reduction has no value for one element");
 }
 
+Value Builder::scan(const Scan& scan) {
+  return add({program_.nodes[scan.operand].type, axes_of(scan.order), scan});
+}
+
+Value Builder::sort(const Sort& sort) {
+  return add({sort.gives_index ? DType::i64 : program_.nodes[sort.operand].type, axes_of(sort.rank), sort});
+}
+
 void Builder::store(Access access, Value value) {
   const AxisSet axes = axes_of(access.index);
   program_.stores.push_back({std::move(access), axes, value.id});
@@ -92,10 +99,8 @@ void Builder::finish() {
     numbers[id] = static_cast<NodeId>(program_.nodes.size());
     program_.nodes.push_back(std::move(nodes[id]));
   }
-  for (Store& store : program_.stores) {
-    store.value = numbers[store.value];
-    if (store.when) store.when = numbers[*store.when];
-  }
+  for (Store& store : program_.stores)
+    store.replace_operands([&](NodeId operand) { return numbers[operand]; });
 }
 
 }  // namespace hipkiln::ir

@@ -45,6 +45,8 @@ class Builder {
   Value apply(Function function, std::span<const Value> operands, DType type);
   // `over` may be no axis.
   Value reduce(Reduction reduction, Value operand, AxisSet over);
+  Value scan(const Scan& scan);
+  Value sort(const Sort& sort);
   void store(Access access, Value value);
 
   // Drops the nodes that no store needs. Nothing may be built afterwards.

@@ -20,6 +20,9 @@ class Printer {
     for (NodeId id = 0; id < std::ssize(needed); ++id) {
       if (const auto* reduce = std::get_if<Reduce>(&program_.nodes[id].op); reduce && needed[id])
         used |= reduce->over;
+      if (const auto* sort = std::get_if<Sort>(&program_.nodes[id].op); sort && needed[id])
+        used |= axes_of(sort->order);
+      if (needed[id]) used |= program_.nodes[id].axes;
     }
     std::vector<std::string> loops;
     for (int axis = 0; axis < std::ssize(program_.extents); ++axis) {
@@ -33,8 +36,12 @@ class Printer {
       lines.push_back(fmt::format("{}: {} = {}{}", name(id), name_of(node.type), std::visit(*this, node.op),
                                   as_bound(node) ? " >= 0" : ""));
     }
-    for (const Store& store : program_.stores)
-      lines.push_back(fmt::format("{} = {}{}", element(store), name(store.value), condition(store.when)));
+    for (const Store& store : program_.stores) {
+      lines.push_back(
+          fmt::format("{} {}= {}{}{}{}", element(store), store.fold ? scalar::fold_name(store.fold) : "",
+                      name(store.value), condition(store.when), store.is_atomic ? ", atomic" : "",
+                      store.order.terms.empty() ? "" : ", in the order of " + text_of(store.order)));
+    }
     return lines;
   }
 
@@ -52,6 +59,14 @@ class Printer {
     }
     return fmt::format("{}({}) over [{}]", scalar::info_of(reduce.reduction).name, name(reduce.operand),
                        fmt::join(axes, ", "));
+  }
+  std::string operator()(const Scan& scan) const {
+    return fmt::format("{}({}) up to {}{}{}", scalar::info_of(scan.reduction).name, name(scan.operand),
+                       text_of(scan.order), scan.restart ? ", anew" : "", condition(scan.restart));
+  }
+  std::string operator()(const Sort& sort) const {
+    return fmt::format("{}sort({}{}) over {} at {}", sort.gives_index ? "arg" : "", name(sort.operand),
+                       sort.descends ? ", descending" : "", text_of(sort.order), text_of(sort.rank));
   }
 
  private:

@@ -15,6 +15,7 @@
 
 #include "generator/common/affine.hpp"
 #include "generator/scalar/function.hpp"
+#include "generator/scalar/indices.hpp"
 #include "generator/scalar/numbers.hpp"
 #include "generator/scalar/reductions.hpp"
 #include "generator/spec/tensor.hpp"
@@ -39,6 +40,8 @@ inline constexpr int max_axes = 64;
 
 // Stands for the workspace where a launch's buffer is expected. The workspace has `full_alignment`.
 inline constexpr TensorId workspace_buffer = -1;
+// The same for the record in which `admit` leaves a bad index.
+inline constexpr TensorId fault_buffer = -2;
 
 constexpr AxisSet axis_bit(int axis) { return AxisSet{1} << axis; }
 constexpr bool contains(AxisSet set, int axis) { return (set & axis_bit(axis)) != 0; }
@@ -54,9 +57,12 @@ struct Position {
 struct Access {
   TensorId tensor = 0;
   std::vector<Affine> index;  // One a dimension of the tensor, or of the view.
-  // Strides to use in place of the tensor's, one an entry of `index`: a reshape merges and splits dimensions.
+  // Strides to use in place of the tensor's, one an entry of `index` or `computed`, where dimensions are
+  // merged or split.
   std::optional<Dims> view_strides = {};
-  std::vector<NodeId> computed = {};  // In place of `index`, for a gather: i32 or i64, one a dimension.
+  // In place of `index`, for a gather or a scatter: i32 or i64. The dimensions whose indices are affine are
+  // merged into the last, which is then a position with stride 1.
+  std::vector<NodeId> computed = {};
   std::optional<NodeId> when = {};
   std::vector<Affine> bounds = {};  // They keep an affine index inside the tensor.
 
@@ -83,18 +89,62 @@ struct Reduce {
   bool operator==(const Reduce&) const = default;
 };
 
+// An *order* numbers the points of some axes from 0, without gaps: as digits, some of which may count down.
+
+// At each point, the reduction of the operand up to there. Where `restart` holds, what came before is
+// dropped.
+struct Scan {
+  Reduction reduction = Reduction::sum;
+  NodeId operand = 0;
+  Affine order;
+  std::optional<NodeId> restart = {};
+  bool operator==(const Scan&) const = default;
+};
+
+// The operand's value that has this `rank` in a stable sort, or its number in `order`. Both are orders, of
+// different axes, and `rank` may be shorter. NaN is greatest, and zeros are equal.
+struct Sort {
+  NodeId operand = 0;
+  Affine order;
+  Affine rank;
+  bool descends = false;
+  bool gives_index = false;
+  bool operator==(const Sort&) const = default;
+};
+
 struct Node {
   DType type = DType::f32;
   AxisSet axes = 0;
-  std::variant<Constant, Argument, Position, Load, Apply, Reduce> op;
+  std::variant<Constant, Argument, Position, Load, Apply, Reduce, Scan, Sort> op;
   bool operator==(const Node&) const = default;
 };
 
-// Writes `value`, converted to the tensor's dtype by the rules of a copy, for every point of `axes`. Its
-// index is affine, and no two points of any stores name one element.
+// Writes `value`, converted to the tensor's dtype by the rules of a copy, for every point of `axes`. Unless
+// it is a scatter, no two points of any stores name one element.
 struct Store : Access {
-  AxisSet axes = 0;  // The axes in `index`. Those of `value` and `when` are among them.
+  AxisSet axes = 0;  // Those of its index, `value` and `when` are among them.
   NodeId value = 0;
+
+  // The rest is a scatter's, whose index is computed. A fold is done in the value's type, and an integer then
+  // saturates.
+  scalar::Fold fold = {};
+  bool is_atomic = false;
+  // Points that differ only along these axes may name one element, and must take effect in this order.
+  Affine order = {};
+
+  [[nodiscard]] bool is_scatter() const { return is_gather(); }
+  [[nodiscard]] std::vector<NodeId> operands() const {
+    std::vector<NodeId> all = computed;
+    all.push_back(value);
+    if (when) all.push_back(*when);
+    return all;
+  }
+  template <class Replacement>
+  void replace_operands(const Replacement& replacement) {
+    for (NodeId& id : computed) id = replacement(id);
+    value = replacement(value);
+    if (when) when = replacement(*when);
+  }
 };
 
 struct Program {
@@ -110,6 +160,9 @@ struct Program {
 
   [[nodiscard]] TensorId buffer_of(TensorId tensor) const {
     return tensor < std::ssize(buffers) ? buffers[tensor] : workspace_buffer;
+  }
+  [[nodiscard]] const Dims& strides_of(const Access& access) const {
+    return access.view_strides ? *access.view_strides : tensors[access.tensor].strides;
   }
 };
 
@@ -133,10 +186,23 @@ inline const Affine* as_bound(const Node& node) {
   return position != nullptr && node.type == DType::boolean ? &position->index : nullptr;
 }
 
+inline bool is_scan_or_sort(const Node& node) {
+  return std::holds_alternative<Scan>(node.op) || std::holds_alternative<Sort>(node.op);
+}
+
+inline AxisSet axes_of(const Affine& index) {
+  AxisSet axes = 0;
+  for (const Affine::Term& term : index.terms) axes |= axis_bit(term.axis);
+  return axes;
+}
+
 // The nodes that `node` reads.
 inline std::vector<NodeId> operands_of(const Node& node) {
   if (const auto* apply = std::get_if<Apply>(&node.op)) return apply->operands;
   if (const auto* reduce = std::get_if<Reduce>(&node.op)) return {reduce->operand};
+  if (const auto* sort = std::get_if<Sort>(&node.op)) return {sort->operand};
+  if (const auto* scan = std::get_if<Scan>(&node.op))
+    return scan->restart ? std::vector{scan->operand, *scan->restart} : std::vector{scan->operand};
   std::vector<NodeId> operands;
   if (const auto* load = std::get_if<Load>(&node.op)) {
     operands = load->computed;
@@ -152,6 +218,11 @@ void replace_operands(Node& node, const Replacement& replacement) {
     for (NodeId& id : apply->operands) id = replacement(id);
   } else if (auto* reduce = std::get_if<Reduce>(&node.op)) {
     reduce->operand = replacement(reduce->operand);
+  } else if (auto* sort = std::get_if<Sort>(&node.op)) {
+    sort->operand = replacement(sort->operand);
+  } else if (auto* scan = std::get_if<Scan>(&node.op)) {
+    scan->operand = replacement(scan->operand);
+    if (scan->restart) scan->restart = replacement(*scan->restart);
   } else if (auto* load = std::get_if<Load>(&node.op)) {
     for (NodeId& id : load->computed) id = replacement(id);
     if (load->when) load->when = replacement(*load->when);

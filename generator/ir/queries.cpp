@@ -1,5 +1,8 @@
 #include "generator/ir/queries.hpp"
 
+#include <algorithm>
+#include <cstdlib>
+
 namespace hipkiln::ir {
 
 std::int64_t points_in(const Program& program, AxisSet axes) {
@@ -13,8 +16,7 @@ std::int64_t points_in(const Program& program, AxisSet axes) {
 std::vector<bool> needed_by(const Program& program, std::span<const Store> stores) {
   std::vector<bool> needed(program.nodes.size());
   for (const Store& store : stores) {
-    needed[store.value] = true;
-    if (store.when) needed[*store.when] = true;
+    for (const NodeId operand : store.operands()) needed[operand] = true;
   }
   for (std::size_t id = needed.size(); id-- > 0;) {
     if (!needed[id]) continue;
@@ -33,6 +35,17 @@ Linear linear_form(const Program& program, std::span<const Affine> index, const 
   return form;
 }
 
+bool is_order(const Affine& index, const Dims& extents, std::int64_t count) {
+  std::vector<Affine::Term> digits = index.terms;
+  std::ranges::sort(digits, {}, [](Affine::Term term) { return std::abs(term.coefficient); });
+  std::int64_t reach = 1;
+  for (const auto& [axis, coefficient] : digits) {
+    if (axis >= std::ssize(extents) || std::abs(coefficient) != reach) return false;
+    reach *= extents[axis];
+  }
+  return reach == count && index.range(extents).least == 0;
+}
+
 std::vector<Affine> bounds_inside(std::span<const Affine> index, const Dims& shape, const Dims& extents) {
   std::vector<Affine> bounds;
   for (std::size_t d = 0; d < index.size(); ++d) {
@@ -45,7 +58,7 @@ std::vector<Affine> bounds_inside(std::span<const Affine> index, const Dims& sha
 
 Linear address_of(const Program& program, const Access& access) {
   const Tensor& tensor = program.tensors[access.tensor];
-  Linear address = linear_form(program, access.index, access.view_strides.value_or(tensor.strides));
+  Linear address = linear_form(program, access.index, program.strides_of(access));
   address.constant += tensor.offset;
   return address;
 }

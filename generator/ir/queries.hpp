@@ -21,6 +21,9 @@ struct Linear {
 };
 Linear linear_form(const Program& program, std::span<const Affine> index, const Dims& weights);
 
+// Whether it numbers `count` points from 0, as an order does.
+bool is_order(const Affine& index, const Dims& extents, std::int64_t count);
+
 // The bounds that an index needs to stay inside `shape`, while the loop indices stay below `extents`.
 std::vector<Affine> bounds_inside(std::span<const Affine> index, const Dims& shape, const Dims& extents);
 

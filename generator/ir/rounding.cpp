@@ -36,7 +36,9 @@ std::vector<int> uses_of_nodes(const Program& program) {
         applies(node, convert) || applies(node, negate) || applies(node, abs) || applies(node, select);
     const auto* reduce = std::get_if<Reduce>(&node.op);
     // This one subtracts the greatest of its operands from each.
-    const bool uses_twice = reduce != nullptr && reduce->reduction == Reduction::exp_sum;
+    // And a scan may compute its terms twice.
+    const bool uses_twice = (reduce != nullptr && reduce->reduction == Reduction::exp_sum) ||
+                            std::holds_alternative<Scan>(node.op);
     const bool must_round = must_round_operands(program, node, is_computed_with[id]);
     for (const NodeId operand : operands_of(node)) {
       uses[operand] += uses_twice || must_round || (passes_on && uses[id] > 1) ? 2 : 1;
@@ -65,10 +67,8 @@ Program round_shared_products(Program program) {
     }
     numbers.push_back(id);
   }
-  for (Store& store : program.stores) {
-    store.value = numbers[store.value];
-    if (store.when) store.when = numbers[*store.when];
-  }
+  for (Store& store : program.stores)
+    store.replace_operands([&](NodeId operand) { return numbers[operand]; });
   return program;
 }
 

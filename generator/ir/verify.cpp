@@ -44,7 +44,7 @@ class Verifier {
     kind_ = "store";
     for (place_ = 0; place_ < std::ssize(program_.stores); ++place_) {
       const Store& store = program_.stores[place_];
-      for (const NodeId id : {store.value, store.when.value_or(store.value)})
+      for (const NodeId id : store.operands())
         require(id >= 0 && id < std::ssize(program_.nodes), "its node doesn't exist");
     }
   }
@@ -101,11 +101,15 @@ class Verifier {
   [[nodiscard]] AxisSet checked(const Load& load, DType type) const {
     require(tensor(load.tensor).dtype == type, "it has another type than its tensor");
     require(load.is_gather() || !load.when, "only a gather may have a condition");
-    if (!load.is_gather()) return checked_index(load);
-    require(tensor(load.tensor).shape.size() == load.computed.size(),
+    return load.is_gather() ? checked_computed(load) : checked_index(load);
+  }
+
+  [[nodiscard]] AxisSet checked_computed(const Access& access) const {
+    require((access.view_strides ? *access.view_strides : tensor(access.tensor).shape).size() ==
+                access.computed.size(),
             "its index has another rank than the tensor");
-    AxisSet axes = checked(load.when);
-    for (const NodeId id : load.computed) {
+    AxisSet axes = checked(access.when);
+    for (const NodeId id : access.computed) {
       const Node& index = program_.nodes[id];
       require(index.type == DType::i32 || index.type == DType::i64, "an index is i32 or i64");
       axes |= index.axes;
@@ -135,10 +139,36 @@ class Verifier {
     return operand.axes & ~reduce.over;
   }
 
+  [[nodiscard]] AxisSet checked_order(const Affine& order) const {
+    const AxisSet axes = checked(order);
+    require(is_order(order, program_.extents, points_in(program_, axes)), "its order has gaps");
+    return axes;
+  }
+
+  [[nodiscard]] AxisSet checked(const Scan& scan, DType type) const {
+    require(type == program_.nodes[scan.operand].type, "it has another type than its operand");
+    require(!scan.order.terms.empty(), "it runs along no axis");
+    return program_.nodes[scan.operand].axes | checked_order(scan.order) | checked(scan.restart);
+  }
+
+  [[nodiscard]] AxisSet checked(const Sort& sort, DType type) const {
+    const Node& operand = program_.nodes[sort.operand];
+    require(type == (sort.gives_index ? DType::i64 : operand.type), "it has another type than its operand");
+    const AxisSet ranked = checked_order(sort.rank);
+    require(ranked != 0 && (ranked & (operand.axes | checked_order(sort.order))) == 0,
+            "its ranks have no axes of their own");
+    return (operand.axes & ~axes_of(sort.order)) | ranked;
+  }
+
   void check(const Store& store) const {
-    require(!store.is_gather(), "its index is not affine");
     require(store.bounds.empty(), "it has bounds");
-    require(checked_index(store) == store.axes, "its axes are not those of its index");
+    if (store.is_scatter()) {
+      require(((checked_computed(store) | checked_order(store.order)) & ~store.axes) == 0,
+              "its index has other axes");
+    } else {
+      require(checked_index(store) == store.axes, "its axes are not those of its index");
+      require(!store.fold && !store.is_atomic && store.order.terms.empty(), "only a scatter may collide");
+    }
     const AxisSet others = (program_.nodes[store.value].axes | checked(store.when)) & ~store.axes;
     require(others == 0, "several values go to one element");
   }

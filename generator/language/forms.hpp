@@ -10,6 +10,9 @@ namespace hipkiln::language {
 std::vector<Form> view_forms();
 std::vector<Form> cast_forms();
 std::vector<Form> reduction_forms();
+std::vector<Form> index_forms();
+std::vector<Form> order_forms();
+std::vector<Form> random_forms();
 
 // NumPy's basic indexing.
 Shaped subscripted(const Terms& terms, const Term& subscript);

@@ -27,7 +27,8 @@ Dims broadcast(const Dims& a, const Dims& b) {
 const std::vector<Form>& all_forms() {
   static const auto& forms = *new std::vector<Form>([] {
     std::vector<Form> all;
-    for (const auto family : {reduction_forms, view_forms, cast_forms})
+    for (const auto family :
+         {reduction_forms, view_forms, cast_forms, index_forms, order_forms, random_forms})
       std::ranges::move(family(), std::back_inserter(all));
     return all;
   }());

@@ -40,6 +40,7 @@ std::optional<std::int64_t> Typed::greatest_index() const {
 
 Value Typed::to_store_as(DType target) const {
   if (bits && bits->type == target) return *bits;
+  if (const std::optional<Value> narrowed = in_dtype ? (*in_dtype)(target) : std::nullopt) return *narrowed;
   if (is_float()) return is_floating(target) ? value : real.value_or(value);
   if (target == DType::boolean) return value;
   return is_floating(target) ? real.value_or(value) : saturated(*this, whole_numbers_of(target));
@@ -50,6 +51,7 @@ Shaped rearranged(const Shaped& x, const std::function<Value(Value)>& view) {
   const auto rearrange = [&](Value& value) {
     if (!value.shape().empty()) value = view(broadcast(value, x.shape));
   };
+  result.typed.in_dtype.reset();
   rearrange(result.typed.value);
   for (std::optional<Value>* other : {&result.typed.real, &result.typed.in_f64, &result.typed.bits}) {
     if (*other) rearrange(**other);

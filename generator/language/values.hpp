@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,6 +37,8 @@ struct Typed {
   std::optional<std::int64_t> extent =
       {};                             // It follows from sizes, and is this. The kernel gets it at launch.
   std::optional<Range> indices = {};  // It comes from an index, and has only these values.
+  // Of a `put`: the same done in an output's dtype, where that changes no result, so that it needs no copy.
+  std::shared_ptr<const std::function<std::optional<Value>(DType)>> in_dtype = {};
 
   [[nodiscard]] bool is_float() const { return is_floating(value.type); }
   [[nodiscard]] bool is_bool() const { return value.type == DType::boolean; }

@@ -65,20 +65,31 @@ std::optional<ir::Access> Accesses::affine(spec::TensorId tensor, const Index& i
   return std::nullopt;
 }
 
-ir::Value Accesses::load(spec::TensorId tensor, const Index& index) {
-  if (std::optional<ir::Access> access = affine(tensor, index)) return builder_.load(std::move(*access));
-  std::vector<ir::Value> values;
-  values.reserve(index.size());
-  for (const Coordinate& coordinate : index) values.push_back(coordinates_.value_of(coordinate));
-  return gather(tensor, values, coordinates_.is_inside(index, tensors_[tensor].shape));
+ir::Access Accesses::computed(spec::TensorId tensor, const Index& index) {
+  const spec::Tensor& own = tensors_[tensor];
+  ir::Access access{.tensor = listed(tensor)};
+  Dims strides;
+  Affine offset;
+  for (std::size_t d = 0; d < index.size(); ++d) {
+    if (index[d].is_affine()) {
+      offset.add(index[d].index, own.strides[d]);
+    } else {
+      access.computed.push_back(coordinates_.value_of(index[d]).id);
+      strides.push_back(own.strides[d]);
+    }
+  }
+  if (offset != Affine{}) {
+    access.computed.push_back(coordinates_.value_of(coordinates_.of(offset)).id);
+    strides.push_back(1);
+  }
+  access.view_strides = std::move(strides);
+  if (const std::optional<ir::Value> when = coordinates_.is_inside(index, own.shape)) access.when = when->id;
+  return access;
 }
 
-ir::Value Accesses::gather(spec::TensorId tensor, std::span<const ir::Value> index,
-                           std::optional<ir::Value> when) {
-  ir::Load load{.tensor = listed(tensor)};
-  for (const ir::Value& entry : index) load.computed.push_back(entry.id);
-  if (when) load.when = when->id;
-  return builder_.load(std::move(load));
+ir::Value Accesses::load(spec::TensorId tensor, const Index& index) {
+  std::optional<ir::Access> access = affine(tensor, index);
+  return builder_.load(access ? std::move(*access) : computed(tensor, index));
 }
 
 Dims Accesses::strides_like_loads(const Dims& shape, const Index& index) const {

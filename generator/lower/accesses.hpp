@@ -26,9 +26,10 @@ class Accesses {
 
   // Nothing if its address is not affine. It has bounds if it may leave the tensor.
   std::optional<ir::Access> affine(spec::TensorId tensor, const Index& index);
+  // With a condition in their place.
+  ir::Access computed(spec::TensorId tensor, const Index& index);
   // Gives 0 where the index leaves the tensor.
   ir::Value load(spec::TensorId tensor, const Index& index);
-  ir::Value gather(spec::TensorId tensor, std::span<const ir::Value> index, std::optional<ir::Value> when);
 
   // For a dense tensor of this shape, written at `index`: the order of the program's largest load along those
   // axes.

@@ -68,14 +68,18 @@ Cone Cone::of(const graph::Graph& graph, graph::NodeId id, const std::vector<con
   if (std::holds_alternative<graph::Argument>(node.op)) cone.arguments_ = {own};
   const bool is_reshape = std::holds_alternative<graph::Reshape>(node.op);
   const bool is_concat = std::holds_alternative<graph::Concat>(node.op);
+  const bool is_gather = std::holds_alternative<graph::Gather>(node.op);
+  const auto* sort = std::get_if<graph::Sort>(&node.op);
   for (std::size_t place = 0; place < operands.size(); ++place) {
-    if (is_reshape || is_concat) {
+    if (is_reshape || is_concat || (place == 0 && (is_gather || sort))) {
       cone.add(operands[place]->seen_through(mixed(own, place)));
     } else {
       cone.add(*operands[place]);
     }
   }
-  if (is_reshape) unite(cone.axes_, {own});
+  if (is_reshape || sort) unite(cone.axes_, {own});
+  if (is_gather) unite(cone.accesses_, {own});
+  if (sort || std::holds_alternative<graph::Scan>(node.op)) unite(cone.reductions_, {own});
   if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
     cone.add(of_loops(graph.nodes[reduce->operand].shape, reduce->over));
     unite(cone.reductions_, {own});

@@ -43,6 +43,11 @@ Coordinate Coordinates::at(const Affine& form, std::span<const Coordinate> index
   return result.is_affine() ? of(std::move(result.index)) : result;
 }
 
+Coordinate Coordinates::from_data(std::int64_t extent, ir::AxisSet axes, std::function<Found()> find) {
+  quotients_.push_back({.divisor = 0, .axes = axes, .find = std::move(find)});
+  return {Affine::along(ir::max_axes + static_cast<int>(quotients_.size()) - 1), {0, extent - 1}};
+}
+
 Index Coordinates::reshaped(const Index& index, const Dims& from, const Dims& to) {
   Index result(to.size());
   for (const auto& [from_first, from_end, to_first, to_end] : regroupings(from, to)) {
@@ -117,9 +122,9 @@ ir::Value Coordinates::divisor_of(int number, DType type) {
 
 ir::Value Coordinates::value_of_quotient(int number) {
   if (const std::optional<ir::Value> known = quotients_[number].value) return *known;
-  ir::Value value = value_of(quotients_[number].dividend);
-  if (quotients_[number].divisor != 1)
-    value = call(Function::quotient, value, divisor_of(number, value.type));
+  const Quotient& own = quotients_[number];
+  ir::Value value = own.find ? own.find().index : value_of(own.dividend);
+  if (own.divisor > 1) value = call(Function::quotient, value, divisor_of(number, value.type));
   quotients_[number].value = value;
   return value;
 }
@@ -159,9 +164,22 @@ ir::Value Coordinates::is_at_least_zero(const Coordinate& coordinate) {
   return call(Function::less_equal, value.constant(0), value);
 }
 
+void Coordinates::add_sources(const Coordinate& coordinate, std::set<int>& visited) const {
+  for (const Affine::Term& term : coordinate.index.terms) {
+    if (term.axis >= ir::max_axes && visited.insert(term.axis - ir::max_axes).second)
+      add_sources(quotients_[term.axis - ir::max_axes].dividend, visited);
+  }
+}
+
 std::optional<ir::Value> Coordinates::is_inside(const Index& index, const Dims& shape) {
   std::optional<ir::Value> all;
   const auto require = [&](ir::Value holds) { all = all ? call(Function::logical_and, *all, holds) : holds; };
+  std::set<int> sources;
+  for (const Coordinate& coordinate : index) add_sources(coordinate, sources);
+  for (const int source : sources) {
+    if (!quotients_[source].find) continue;
+    if (const std::optional<ir::Value> counts = quotients_[source].find().counts) require(*counts);
+  }
   for (std::size_t d = 0; d < index.size(); ++d) {
     if (index[d].stays_below(shape[d])) continue;
     const ir::Value value = value_of(index[d]);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -14,7 +16,7 @@ namespace hipkiln::lower {
 // Under a concat, a part's coordinates run past its ends. Loads are masked there, and the concat drops the
 // value.
 struct Coordinate {
-  Affine index;  // Its axes from ir::max_axes on stand for quotients.
+  Affine index;  // Its axes from ir::max_axes on stand for quotients, and for indices from data.
   scalar::Range range;
 
   [[nodiscard]] bool is_affine() const {
@@ -35,6 +37,13 @@ class Coordinates {
   [[nodiscard]] Coordinate of(Affine index) const;
   // `form`, with index[d] for the index along its axis d.
   [[nodiscard]] Coordinate at(const Affine& form, std::span<const Coordinate> index) const;
+  // An index from data, which is inside `extent` wherever it counts. It varies along no other axes than
+  // these, and `find` is called once it is needed.
+  struct Found {
+    ir::Value index;
+    std::optional<ir::Value> counts;
+  };
+  Coordinate from_data(std::int64_t extent, ir::AxisSet axes, std::function<Found()> find);
   // The same element's index after a reshape.
   Index reshaped(const Index& index, const Dims& from, const Dims& to);
 
@@ -43,7 +52,7 @@ class Coordinates {
   // As i32, or as i64 where it needs that.
   ir::Value value_of(const Coordinate& coordinate);
   ir::Value is_at_least_zero(const Coordinate& coordinate);
-  // Whether the index is inside the shape. Nothing if it always is.
+  // Whether the index is inside the shape, and its parts from data count. Nothing if that always holds.
   std::optional<ir::Value> is_inside(const Index& index, const Dims& shape);
 
  private:
@@ -52,12 +61,14 @@ class Coordinates {
     std::int64_t divisor = 1;
     ir::AxisSet axes = 0;
     std::optional<ir::Value> value = {};
+    std::function<Found()> find = {};  // In place of a division.
   };
 
   Affine quotient(const Coordinate& dividend, std::int64_t divisor);
   // Gives the remainder, and leaves the quotient in `rest`.
   Coordinate take_digit(Coordinate& rest, std::int64_t base);
   ir::Value value_of_quotient(int number);
+  void add_sources(const Coordinate& coordinate, std::set<int>& visited) const;
   ir::Value divisor_of(int number, DType type);
   // A launch argument, since the source must not depend on extents.
   ir::Value number(DType type, std::int64_t value);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "generator/graph/shapes.hpp"
@@ -94,7 +95,8 @@ double points_of(const Dims& shape) {
 Path step_to(const graph::Graph& graph, NodeId user, NodeId operand) {
   const graph::Node& node = graph.nodes[user];
   const Dims& shape = graph.nodes[operand].shape;
-  if (std::holds_alternative<graph::Concat>(node.op))
+  const auto* gather = std::get_if<graph::Gather>(&node.op);
+  if (std::holds_alternative<graph::Concat>(node.op) || (gather && operand == gather->source))
     return {mixed(user, 1), points_of(node.shape) / points_of(shape)};
   const auto* view = std::get_if<graph::View>(&node.op);
   if (!view) return {};
@@ -116,6 +118,16 @@ Kernel kernel_of(const graph::Graph& graph, const graph::Reduce& reduce) {
     if (shape[d] != 1) kernel.key = mixed(kernel.key, graph::contains(reduce.over, d) ? -shape[d] : shape[d]);
   }
   return kernel;
+}
+
+// The kernel in which a node needs its operand, unless that is its users'.
+std::optional<Kernel> own_kernel_of(const graph::Graph& graph, const graph::Node& node, NodeId operand) {
+  if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) return kernel_of(graph, *reduce);
+  if (const auto* scan = std::get_if<graph::Scan>(&node.op)) return Kernel{mixed(scan->dimension, 2), true};
+  if (const auto* sort = std::get_if<graph::Sort>(&node.op)) return Kernel{mixed(sort->operand, 3)};
+  if (const auto* scatter = std::get_if<graph::Scatter>(&node.op))
+    return Kernel{operand == scatter->base ? 0 : mixed(scatter->index, 4)};
+  return std::nullopt;
 }
 
 Demand demand_of(const Uses& uses) {
@@ -149,7 +161,6 @@ std::vector<Demand> demand_for(const graph::Graph& graph) {
     demand.is_shared |= is_shared_by_views[id];
     demand.owner = owners.of(id) == owners.top() ? -1 : owners.of(id);
 
-    const auto* reduce = std::get_if<graph::Reduce>(&node.op);
     const bool rearranges =
         std::holds_alternative<graph::View>(node.op) || std::holds_alternative<graph::Reshape>(node.op);
     NodeId previous = -1;
@@ -158,8 +169,8 @@ std::vector<Demand> demand_for(const graph::Graph& graph) {
       Uses& next = uses[operand];
       ++next.users;
       owners.add_user(operand, id);
-      if (reduce) {
-        add_new(next.kernels, kernel_of(graph, *reduce), most_kernels);
+      if (const std::optional<Kernel> kernel = own_kernel_of(graph, node, operand)) {
+        add_new(next.kernels, *kernel, most_kernels);
         add_new(next.paths, Path{}, most_paths);
         return;
       }

@@ -27,6 +27,7 @@ int Families::root_of(int member) {
 void Families::tie_to_operands(const graph::Graph& graph, graph::NodeId id) {
   const graph::Node& node = graph.nodes[id];
   const auto* gather = std::get_if<graph::Gather>(&node.op);
+  const auto* sort = std::get_if<graph::Sort>(&node.op);
   for_each_operand(node, [&](graph::NodeId operand) {
     const Dims& shape = graph.nodes[operand].shape;
     const auto tie = [&](int own, int theirs) {
@@ -41,9 +42,12 @@ void Families::tie_to_operands(const graph::Graph& graph, graph::NodeId id) {
       for (const Regrouping& run : regroupings(node.shape, shape)) {
         if (run.from_end == run.from_first + 1) tie(run.from_first, run.to_first);
       }
-    } else if (!gather || operand != gather->source) {
-      for (int d = 0; d < std::ssize(shape); ++d)
-        tie(static_cast<int>(d + node.shape.size() - shape.size()), d);
+    } else {
+      for (int d = 0; d < std::ssize(shape); ++d) {
+        const bool is_data =
+            (gather && operand == gather->source && gather->index[d]) || (sort && d == sort->dimension);
+        if (!is_data) tie(static_cast<int>(d + node.shape.size() - shape.size()), d);
+      }
     }
   });
 }

@@ -22,17 +22,26 @@ struct LevelledRoot : Root {
 class Grouper {
  public:
   Grouper(const graph::Graph& graph, const Storage& storage)
-      : graph_(graph), storage_(storage), computed_at_(graph.nodes.size()), usable_at_(graph.nodes.size()) {
+      : graph_(graph),
+        storage_(storage),
+        computed_at_(graph.nodes.size()),
+        usable_at_(graph.nodes.size()),
+        users_(graph.nodes.size()) {
     result_.places = {graph.tensors, std::vector<TensorId>(graph.nodes.size(), -1)};
     for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
       for_each_operand(graph.nodes[id], [&](NodeId operand) {
         computed_at_[id] = std::max(computed_at_[id], usable_at_[operand]);
+        ++users_[operand];
       });
+      // Its base is copied first.
+      if (std::holds_alternative<graph::Scatter>(graph.nodes[id].op)) ++computed_at_[id];
       usable_at_[id] = computed_at_[id] + (storage.is_stored[id] ? 1 : 0);
+      last_level_ = std::max(last_level_, usable_at_[id] + 1);
     }
   }
 
   Grouping run(const std::vector<bool>& is_staged, const Cone::Size& limit) && {
+    for (const graph::Output& output : graph_.outputs) ++users_[output.value];
     for (const graph::Output& output : graph_.outputs) add_output(output, is_staged[output.tensor]);
     const std::size_t output_roots = roots_.size();
     do {
@@ -83,11 +92,52 @@ class Grouper {
     const graph::Node& node = graph_.nodes[output.value];
     if (is_written_by_parts(output, result_.places.tensors[tensor]))
       return add_parts(output.value, std::get<graph::Concat>(node.op), tensor);
-    const bool is_copy =
-        storage_.is_stored[output.value] && (output.when || std::holds_alternative<graph::Concat>(node.op));
+    const spec::Tensor& own = graph_.tensors[output.tensor];
+    const bool is_scatter = std::holds_alternative<graph::Scatter>(node.op);
+    if (is_scatter && !output.when && own.dtype == node.type && own.shape == node.shape &&
+        destinations_.emplace(output.value, tensor).second) {
+      TensorId& place = result_.places.of_node[output.value];
+      place = is_staged ? tensor : add_temporary(own);
+      if (!is_staged) result_.places.aliases[place] = tensor;
+      return;
+    }
+    const bool is_dear = is_scatter || std::holds_alternative<graph::Scan>(node.op) ||
+                         std::holds_alternative<graph::Sort>(node.op);
+    const bool is_copy = storage_.is_stored[output.value] &&
+                         (output.when || is_dear || std::holds_alternative<graph::Concat>(node.op));
     const int level = is_copy ? usable_at_[output.value] : computed_at_[output.value];
     roots_.push_back({{.value = output.value, .when = output.when, .tensor = tensor, .is_copy = is_copy},
                       std::max(level, output.when ? usable_at_[*output.when] : 0)});
+  }
+
+  // The copy of its base, unless that is in place already, and then its updates.
+  void add_scatter(NodeId id, const graph::Scatter& scatter) {
+    const graph::Node& node = graph_.nodes[id];
+    TensorId& place = result_.places.of_node[id];
+    if (place < 0)
+      place = add_temporary(
+          {.dtype = node.type, .shape = node.shape, .strides = spec::row_major_strides(node.shape)});
+    const TensorId tensor = destinations_.try_emplace(id, place).first->second;
+    const graph::Node& base = graph_.nodes[scatter.base];
+    const auto* input = std::get_if<graph::Input>(&base.op);
+    int level = computed_at_[id];
+    if (std::holds_alternative<graph::Scatter>(base.op) && users_[scatter.base] == 1) {
+      destinations_[scatter.base] = tensor;
+      result_.places.of_node[scatter.base] = place;
+    } else if (input && input->tensor == tensor) {
+      // So that all else has read the old elements.
+      if (users_[id] == 1 && last_read_at_[id] < 0) level = last_level_;
+    } else {
+      roots_.push_back(
+          {{.value = scatter.base, .tensor = tensor, .is_copy = storage_.is_stored[scatter.base]},
+           level - 1});
+    }
+    roots_.push_back({{.value = scatter.updates,
+                       .when = scatter.when,
+                       .tensor = tensor,
+                       .is_copy = storage_.is_stored[scatter.updates],
+                       .scatter = scatter},
+                      level});
   }
 
   // Adds a root for each stored value that something reads, and finds the last level that reads each node.
@@ -97,12 +147,19 @@ class Grouper {
     const auto read = [&](NodeId id, int level) { last_read_at_[id] = std::max(last_read_at_[id], level); };
     const auto start_from = [&](const LevelledRoot& root) {
       if (root.when) read(*root.when, root.level);
+      if (root.scatter) read(root.scatter->index, root.level);
       if (root.is_copy || !storage_.is_stored[root.value]) return read(root.value, root.level);
       last_computed_at[root.value] = root.level;
     };
     std::ranges::for_each(roots_, start_from);
     for (auto id = static_cast<NodeId>(graph_.nodes.size()); id-- > 0;) {
       const graph::Node& node = graph_.nodes[id];
+      if (const auto* scatter = std::get_if<graph::Scatter>(&node.op)) {
+        const auto first = std::ssize(roots_);
+        add_scatter(id, *scatter);
+        std::for_each(roots_.begin() + first, roots_.end(), start_from);
+        continue;
+      }
       if (storage_.is_stored[id] && last_read_at_[id] >= 0) {
         TensorId& tensor = result_.places.of_node[id];
         const auto* concat = std::get_if<graph::Concat>(&node.op);
@@ -154,6 +211,7 @@ class Grouper {
     for (const LevelledRoot& root : roots_) {
       Cone own = root.is_copy ? Cone::of_load(root.value) : storage_.cones.at(root.value);
       if (root.when) own.add(storage_.cones.at(*root.when));
+      if (root.scatter) own.add(storage_.cones.at(root.scatter->index));
       const Dims& shape = graph_.nodes[root.value].shape;
       own.add(Cone::of_loops(shape, graph::all_axes(shape)));
       filled.add(own);
@@ -170,6 +228,9 @@ class Grouper {
   const Storage& storage_;
   std::vector<int> computed_at_;  // The first level at which a node can be.
   std::vector<int> usable_at_;
+  int last_level_ = 0;  // After all that reads.
+  std::vector<int> users_;
+  std::map<NodeId, TensorId> destinations_;  // Of scatters.
   std::vector<int> last_read_at_;
   std::vector<LevelledRoot> roots_;
   Grouping result_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -16,7 +17,11 @@ struct Places {
   // it.
   std::vector<spec::Tensor> tensors;
   std::vector<spec::TensorId> of_node;  // For each stored node, and -1 for the others.
-  // The reductions that a program turned out to repeat, since its index into them is a quotient of many axes.
+  // Temporaries that are in truth the outputs which scatters have written. What reads them doesn't read the
+  // old elements.
+  std::map<spec::TensorId, spec::TensorId> aliases = {};
+  // The reductions that a program turned out to repeat, and the scans and sorts that it doesn't need whole
+  // and in order.
   std::vector<graph::NodeId> repeated = {};
 };
 
@@ -33,7 +38,12 @@ struct Root {
   std::optional<graph::NodeId> when = {};
   spec::TensorId tensor = 0;
   std::optional<Slab> slab = {};
-  bool is_copy = false;  // The value is stored, and comes from there.
+  bool is_copy = false;                        // The value is stored, and comes from there.
+  std::optional<graph::Scatter> scatter = {};  // Whose updates the value is.
+
+  [[nodiscard]] std::vector<graph::NodeId> operands() const {
+    return {value, when.value_or(value), scatter ? scatter->index : value};
+  }
 };
 
 struct Copy {

@@ -15,7 +15,8 @@ std::vector<bool> depending_on(const ir::Program& program, TensorId tensor, bool
     const ir::Node& node = program.nodes[id];
     if (const auto* load = std::get_if<ir::Load>(&node.op); load && load->tensor == tensor) {
       depends[id] = true;
-    } else if (through_reductions || !std::holds_alternative<ir::Reduce>(node.op)) {
+    } else if (through_reductions ||
+               !(std::holds_alternative<ir::Reduce>(node.op) || std::holds_alternative<ir::Sort>(node.op))) {
       depends[id] =
           std::ranges::any_of(ir::operands_of(node), [&](ir::NodeId from) { return depends[from]; });
     }
@@ -24,7 +25,7 @@ std::vector<bool> depending_on(const ir::Program& program, TensorId tensor, bool
 }
 
 bool needs(const ir::Store& store, const std::vector<bool>& depends) {
-  return depends[store.value] || (store.when && depends[*store.when]);
+  return std::ranges::any_of(store.operands(), [&](ir::NodeId id) { return depends[id]; });
 }
 
 bool may_overwrite(const ir::Program& program, const ir::Store& store, TensorId input) {
@@ -33,7 +34,8 @@ bool may_overwrite(const ir::Program& program, const ir::Store& store, TensorId 
     const ir::Node& node = program.nodes[id];
     const auto* load = std::get_if<ir::Load>(&node.op);
     if (load && load->tensor == input &&
-        (load->is_gather() || load->index != store.index || load->view_strides != store.view_strides))
+        (load->is_gather() || store.is_scatter() || load->index != store.index ||
+         load->view_strides != store.view_strides))
       return false;
     if (depends[id] && node.axes != store.axes) return false;
   }
@@ -45,6 +47,9 @@ bool may_overwrite(const ir::Program& program, const ir::Store& store, TensorId 
 // A blend with an output's old elements reads each just before it is written, whatever the planner does.
 bool only_blends(const ir::Program& program, const ir::Store& store) {
   const std::vector<bool> depends = depending_on(program, store.tensor, true);
+  for (std::size_t id = 0; id < depends.size(); ++id) {
+    if (depends[id] && ir::is_scan_or_sort(program.nodes[id])) return false;
+  }
   return depends == depending_on(program, store.tensor, false) &&
          std::ranges::none_of(program.stores, [&](const ir::Store& other) {
            return &other != &store && needs(other, depends);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "generator/graph/shapes.hpp"
+#include "generator/ir/queries.hpp"
 #include "generator/lower/accesses.hpp"
 #include "generator/lower/families.hpp"
 #include "generator/spec/layout.hpp"
@@ -31,7 +32,7 @@ struct Region {
     std::set<NodeId> waiting;
     std::set<NodeId> written;
     for (const Root& root : roots) {
-      waiting.insert({root.value, root.when.value_or(root.value)});
+      for (const NodeId id : root.operands()) waiting.insert(id);
       if (!root.is_copy) written.insert(root.value);
     }
     while (!waiting.empty()) {
@@ -55,12 +56,14 @@ struct Region {
 
 // A node at one index.
 struct Instance {
+  NodeId id = 0;
   Index index;
   bool has_asked = false;
-  std::vector<const Instance*> operands = {};
+  std::vector<Instance*> operands = {};
   ir::AxisSet over = 0;                     // Of a reduction.
+  Affine order = {};                        // Of a scan or a sort. None if it must be stored first.
   std::vector<Coordinate> boundaries = {};  // Of a concat: the index into each operand but the first.
-  ir::Value value = {};
+  std::optional<ir::Value> value = {};
 };
 
 // From the stores back, each node tells its operands at which indices it needs them. Then the instances are
@@ -89,12 +92,8 @@ class Writer {
     for (const auto& entry : by_size) ask_from(entry.second);
     if (axes_.has_new_cuts()) return std::nullopt;
 
-    for (std::size_t place = 0; place < instances_.size(); ++place) {
-      const NodeId id = region_.nodes[place];
-      for (Instance& instance : instances_[place]) {
-        instance.value = region_.is_computed[place] ? computed(graph_.nodes[id], instance)
-                                                    : accesses_.load(places_.of_node[id], instance.index);
-      }
+    for (std::list<Instance>& instances : instances_) {
+      for (Instance& instance : instances) value_of(instance);
     }
     std::ranges::stable_sort(stores_, {}, [](const Store& store) {
       return std::pair(store.root->tensor, store.root->slab ? store.root->slab->start : 0);
@@ -108,8 +107,9 @@ class Writer {
   struct Store {
     const Root* root;
     Index index;  // Into the tensor.
-    const Instance* value;
-    const Instance* when;
+    Instance* value;
+    Instance* when;
+    Index frame = {};  // Of a scatter: into its updates.
   };
 
   [[nodiscard]] const Dims& shape_of(NodeId id) const { return graph_.nodes[id].shape; }
@@ -126,7 +126,7 @@ class Writer {
 
   void ask_from(const std::vector<const Root*>& roots) {
     std::multimap<NodeId, const Root*> by_last_node;
-    for (const Root* root : roots) by_last_node.emplace(std::max(root->value, root->when.value_or(0)), root);
+    for (const Root* root : roots) by_last_node.emplace(std::ranges::max(root->operands()), root);
     for (std::size_t place = instances_.size(); place-- > 0;) {
       const NodeId id = region_.nodes[place];
       for (auto [root, end] = by_last_node.equal_range(id); root != end; ++root) start(*root->second);
@@ -160,6 +160,13 @@ class Writer {
   void start(const Root& root) {
     const spec::Tensor& tensor = places_.tensors[root.tensor];
     Index frame = frame_of(root.value);
+    if (root.scatter) {
+      Index index = frame;
+      const int d = root.scatter->dimension;
+      index[d] = from_data(tensor.shape[d], root.scatter->index, root.when, {root.value, frame});
+      stores_.push_back({&root, std::move(index), ask(root.value, frame), nullptr, frame});
+      return;
+    }
     Index in_whole = frame;
     if (root.slab) {
       Coordinate& along = in_whole[root.slab->dimension];
@@ -183,7 +190,7 @@ class Writer {
   }
 
   // `index` is that of a user, to whose shape the node's broadcasts.
-  const Instance* ask(NodeId id, const Index& index) {
+  Instance* ask(NodeId id, const Index& index) {
     const Dims& shape = shape_of(id);
     Index own(index.end() - std::ssize(shape), index.end());
     for (int d = 0; d < std::ssize(shape); ++d) {
@@ -192,7 +199,28 @@ class Writer {
     }
     std::list<Instance>& known = instances_[region_.place_of(id)];
     const auto found = std::ranges::find(known, own, &Instance::index);
-    return found != known.end() ? &*found : &known.emplace_back(Instance{std::move(own)});
+    return found != known.end() ? &*found : &known.emplace_back(Instance{id, std::move(own)});
+  }
+
+  // The coordinate that the node `index` gives for an element of its user.
+  Coordinate from_data(std::int64_t extent, NodeId index, std::optional<NodeId> when, const Instance& user) {
+    Instance* const place = ask(index, user.index);
+    Instance* const condition = when ? ask(*when, user.index) : nullptr;
+    // Only where the user has an element, as under a concat, is the index its own. Other dimensions are
+    // checked where they are loaded.
+    Index guarded = place->index;
+    Dims limits = shape_of(index);
+    if (condition) {
+      guarded.insert(guarded.end(), condition->index.begin(), condition->index.end());
+      limits.insert(limits.end(), shape_of(condition->id).begin(), shape_of(condition->id).end());
+    }
+    return coordinates_.from_data(extent, coordinates_.axes_of(guarded), [=, this] {
+      std::optional<ir::Value> counts = coordinates_.is_inside(guarded, limits);
+      if (condition)
+        counts = counts ? call(scalar::Function::logical_and, *counts, value_of(*condition))
+                        : value_of(*condition);
+      return Coordinates::Found{value_of(*place), counts};
+    });
   }
 
   void ask_operands(NodeId id, Instance& instance) {
@@ -207,25 +235,62 @@ class Writer {
     } else if (const auto* reshape = std::get_if<graph::Reshape>(&node.op)) {
       add(reshape->operand, coordinates_.reshaped(instance.index, node.shape, shape_of(reshape->operand)));
     } else if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
-      note_repeats(id, *reduce, instance);
+      note_repeats(instance, reduce->operand, reduce->over);
       add(reduce->operand, swept(*reduce, instance));
     } else if (const auto* concat = std::get_if<graph::Concat>(&node.op)) {
       ask_parts(*concat, instance);
     } else if (const auto* gather = std::get_if<graph::Gather>(&node.op)) {
-      for (const NodeId entry : gather->index) add(entry, instance.index);
+      Index index = instance.index;
+      for (std::size_t d = 0; d < index.size(); ++d) {
+        if (const std::optional<NodeId> entry = gather->index[d])
+          index[d] = from_data(shape_of(gather->source)[d], *entry, gather->when, instance);
+      }
+      add(gather->source, index);
       if (gather->when) add(*gather->when, instance.index);
+    } else if (const auto* scan = std::get_if<graph::Scan>(&node.op)) {
+      if (!runs_through(instance, scan->dimension)) return;
+      instance.order = instance.index[scan->dimension].index;
+      for_each_operand(node, [&](NodeId operand) { add(operand, instance.index); });
+    } else if (const auto* sort = std::get_if<graph::Sort>(&node.op)) {
+      if (!runs_through(instance, sort->dimension)) return;
+      Index index = instance.index;
+      ir::AxisSet busy = coordinates_.axes_of(index);
+      instance.order = axes_.walk(dimension_of(sort->operand, sort->dimension), busy);
+      index[sort->dimension] = coordinates_.of(instance.order);
+      add(sort->operand, index);
     } else {
       for_each_operand(node, [&](NodeId operand) { add(operand, instance.index); });
     }
   }
 
-  void note_repeats(NodeId id, const graph::Reduce& reduce, const Instance& instance) {
-    double computed = 1;
-    for (const int axis : graph::dimensions_in(coordinates_.axes_of(instance.index)))
-      computed *= static_cast<double>(program_.extents[axis]);
+  // Whether the instance passes each place of the dimension once, and repeats no row. If not, the node is to
+  // be stored.
+  bool runs_through(const Instance& instance, int dimension) {
+    Index others = instance.index;
+    const Affine along = std::exchange(others[dimension], {}).index;
+    const bool is_whole = ir::is_order(along, program_.extents, shape_of(instance.id)[dimension]) &&
+                          (ir::axes_of(along) & coordinates_.axes_of(others)) == 0;
+    if (is_whole &&
+        points_at(instance.index) <= static_cast<double>(spec::element_count(shape_of(instance.id))))
+      return true;
+    if (places_.of_node[instance.id] >= 0) throw InternalError("a stored scan or sort is not computed whole");
+    places_.repeated.push_back(instance.id);
+    return false;
+  }
+
+  [[nodiscard]] double points_at(const Index& index) const {
+    double points = 1;
+    for (const int axis : graph::dimensions_in(coordinates_.axes_of(index)))
+      points *= static_cast<double>(program_.extents[axis]);
+    return points;
+  }
+
+  void note_repeats(const Instance& instance, NodeId operand, graph::Axes over) {
+    const NodeId id = instance.id;
+    const double computed = points_at(instance.index);
     const auto needed = static_cast<double>(spec::element_count(shape_of(id)));
-    const double row_bytes = static_cast<double>(graph::points_in(shape_of(reduce.operand), reduce.over)) *
-                             size_of(graph_.nodes[reduce.operand].type);
+    const double row_bytes =
+        static_cast<double>(graph::points_in(shape_of(operand), over)) * size_of(graph_.nodes[operand].type);
     // Windows of windows multiply the repeats, however small each is.
     constexpr double most_repeats = 16;
     const bool is_dear = computed > 2 * needed && (computed - needed) * row_bytes > launch_bytes;
@@ -271,10 +336,20 @@ class Writer {
     }
   }
 
+  // A gather's source comes before its index in the graph, and asks for that itself.
+  ir::Value value_of(Instance& instance) {
+    if (!instance.value) {
+      instance.value = region_.is_computed[region_.place_of(instance.id)]
+                           ? computed(graph_.nodes[instance.id], instance)
+                           : accesses_.load(places_.of_node[instance.id], instance.index);
+    }
+    return *instance.value;
+  }
+
   ir::Value computed(const graph::Node& node, const Instance& instance) {
     std::vector<ir::Value> operands;
     operands.reserve(instance.operands.size());
-    for (const Instance* operand : instance.operands) operands.push_back(operand->value);
+    for (Instance* operand : instance.operands) operands.push_back(value_of(*operand));
 
     if (const auto* constant = std::get_if<graph::Constant>(&node.op))
       return builder_.constant(node.type, constant->value);
@@ -284,12 +359,27 @@ class Writer {
       return accesses_.load(input->tensor, instance.index);
     if (std::holds_alternative<graph::Iota>(node.op))
       return coordinates_.value_of(instance.index[0]).to(node.type);
-    if (const auto* apply = std::get_if<graph::Apply>(&node.op))
+    if (const auto* apply = std::get_if<graph::Apply>(&node.op)) {
+      // Where the node has no element, nothing is wrong.
+      const auto has_element = apply->function == scalar::Function::admit
+                                   ? coordinates_.is_inside(instance.index, node.shape)
+                                   : std::nullopt;
+      if (has_element)
+        operands[0] = call(scalar::Function::logical_or, operands[0],
+                           call(scalar::Function::logical_not, *has_element));
       return builder_.apply(apply->function, operands, node.type);
+    }
     if (const auto* reduce = std::get_if<graph::Reduce>(&node.op))
       return builder_.reduce(reduce->reduction, operands[0], instance.over);
-    if (const auto* gather = std::get_if<graph::Gather>(&node.op))
-      return gathered(node, *gather, instance, operands);
+    if (std::holds_alternative<graph::Gather>(node.op)) return gathered(operands);
+    // Such a program is written again once the node is stored.
+    if (operands.empty()) return builder_.constant(node.type, scalar::number_as(node.type, 0));
+    if (const auto* scan = std::get_if<graph::Scan>(&node.op))
+      return builder_.scan({scan->reduction, operands[0].id, instance.order,
+                            scan->restart ? std::optional(operands[1].id) : std::nullopt});
+    if (const auto* sort = std::get_if<graph::Sort>(&node.op))
+      return builder_.sort({operands[0].id, instance.order, instance.index[sort->dimension].index,
+                            sort->descends, sort->gives_index});
     // A view or a reshape has one operand and no boundaries.
     ir::Value value = operands[0];
     for (std::size_t part = 1; part < operands.size(); ++part)
@@ -297,23 +387,29 @@ class Writer {
     return value;
   }
 
-  ir::Value gathered(const graph::Node& node, const graph::Gather& gather, const Instance& instance,
-                     std::span<const ir::Value> operands) {
-    std::optional<ir::Value> when = coordinates_.is_inside(instance.index, node.shape);
-    if (gather.when)
-      when = when ? call(scalar::Function::logical_and, *when, operands.back()) : operands.back();
-    const auto* input = std::get_if<graph::Input>(&graph_.nodes[gather.source].op);
-    return accesses_.gather(input ? input->tensor : places_.of_node[gather.source],
-                            operands.first(gather.index.size()), when);
+  // Of the source's element and the condition, if there is one. A load has that already.
+  ir::Value gathered(std::span<const ir::Value> operands) {
+    const ir::Load* load = ir::as_gather(program_.nodes[operands.front().id]);
+    if (operands.size() == 1 || (load && load->when == operands.back().id)) return operands.front();
+    return select(operands.back(), operands.front(), operands.front().constant(0));
+  }
+
+  void write_scatter(const Store& store, const graph::Scatter& scatter) {
+    program_.stores.push_back(
+        {accesses_.computed(store.root->tensor, store.index), coordinates_.axes_of(store.frame),
+         value_of(*store.value).id, scatter.fold, scatter.collisions == graph::Collisions::atomic,
+         scatter.collisions == graph::Collisions::in_order ? store.frame[scatter.dimension].index
+                                                           : Affine{}});
   }
 
   void write(const Store& store) {
+    if (store.root->scatter) return write_scatter(store, *store.root->scatter);
     spec::Tensor& tensor = places_.tensors[store.root->tensor];
     if (tensor.strides.empty()) tensor.strides = accesses_.strides_like_loads(tensor.shape, store.index);
     std::optional<ir::Access> access = accesses_.affine(store.root->tensor, store.index);
     if (!access) throw InternalError("a store is not affine");
-    if (store.when) access->when = store.when->value.id;
-    builder_.store(std::move(*access), store.value->value);
+    if (store.when) access->when = value_of(*store.when).id;
+    builder_.store(std::move(*access), value_of(*store.value));
   }
 
   const graph::Graph& graph_;

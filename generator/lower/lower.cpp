@@ -1,5 +1,7 @@
 #include "generator/lower/lower.hpp"
 
+#include <set>
+
 #include "generator/ir/rounding.hpp"
 #include "generator/ir/verify.hpp"
 #include "generator/lower/grouping.hpp"
@@ -20,6 +22,23 @@ std::vector<ir::Program> programs_for(const graph::Graph& graph, Grouping& group
   return programs;
 }
 
+// One kernel gives a sort's values and their places, so where it stores the one it had better store the
+// other.
+std::vector<graph::NodeId> with_fellow_sorts(const graph::Graph& graph, std::vector<graph::NodeId> stored) {
+  const auto kind_of = [&](graph::NodeId id) {
+    const auto* sort = std::get_if<graph::Sort>(&graph.nodes[id].op);
+    return sort ? std::optional(
+                      std::tuple(sort->operand, sort->dimension, sort->descends, graph.nodes[id].shape))
+                : std::nullopt;
+  };
+  std::set<decltype(kind_of(0))> kinds;
+  for (const graph::NodeId id : stored) kinds.insert(kind_of(id));
+  for (graph::NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    if (kind_of(id) && kinds.contains(kind_of(id))) stored.push_back(id);
+  }
+  return stored;
+}
+
 // Returns whether any was new.
 bool mark(std::vector<bool>& marks, const std::vector<int>& places) {
   bool has_changed = false;
@@ -38,14 +57,21 @@ Lowered lower(const graph::Graph& graph, int crowding) {
   Lowered lowered;
   std::vector<bool> must_store(graph.nodes.size());
   std::vector<bool> is_staged(graph.tensors.size());
+  std::map<spec::TensorId, spec::TensorId> aliases;
   for (bool is_settled = false; !is_settled;) {
     const Storage storage = choose_storage(graph, most_for_a_value.divided_by(crowding), must_store);
     Grouping grouping = group(graph, storage, is_staged, most_for_a_program.divided_by(crowding));
     lowered.programs = programs_for(graph, grouping);
-    is_settled = !mark(must_store, grouping.places.repeated) &&
+    aliases = grouping.places.aliases;
+    is_settled = !mark(must_store, with_fellow_sorts(graph, grouping.places.repeated)) &&
                  !mark(is_staged, unsafe_updates(graph, lowered.programs));
   }
   lowered.in_place = allow_in_place(graph, lowered.programs);
+  for (ir::Program& program : lowered.programs) {
+    for (spec::TensorId& buffer : program.buffers) {
+      if (const auto alias = aliases.find(buffer); alias != aliases.end()) buffer = alias->second;
+    }
+  }
   lowered.workspace_bytes = place_temporaries(graph, lowered.programs);
 
   for (ir::Program& program : lowered.programs) {

@@ -1,6 +1,7 @@
 #include "generator/lower/storage.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "generator/lower/demand.hpp"
@@ -14,6 +15,7 @@ using graph::NodeId;
 
 constexpr double operations_a_byte = 8;  // About what current GPUs can do at their memory's full speed.
 constexpr double transcendental_operations = 20;
+constexpr double sort_operations = 200;
 
 // Where a concat is computed in its user, every element pays for every part.
 constexpr std::size_t most_chosen_parts = 4;
@@ -48,8 +50,10 @@ class Chooser {
   Storage run(const std::vector<bool>& must_store) && {
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
       const graph::Node& node = graph_.nodes[id];
-      if (const auto* gather = std::get_if<graph::Gather>(&node.op); gather && !is_input(gather->source))
-        store(gather->source);
+      if (const auto* scatter = std::get_if<graph::Scatter>(&node.op)) {
+        store_scatter(id, *scatter);
+        continue;
+      }
       const auto* concat = std::get_if<graph::Concat>(&node.op);
       const bool has_many_parts = concat != nullptr && concat->parts.size() > most_chosen_parts;
       if (!has_many_parts) fit_cone(id);
@@ -80,6 +84,29 @@ class Chooser {
     if (storage_.is_stored[id]) return;
     storage_.is_stored[id] = true;
     storage_.cones[id] = std::exchange(cones_[id], Cone::of_load(id));
+  }
+
+  // It starts stores of its own, from its operands. If it works in place, what they read of its tensor is
+  // read in an earlier program.
+  void store_scatter(NodeId id, const graph::Scatter& scatter) {
+    fit_cone(id);
+    const NodeId base = scatter.base;
+    for_each_operand(graph_.nodes[id], [&](NodeId operand) {
+      if (operand != base && is_input(base) && reads(operand, base)) store(operand);
+      storage_.cones.try_emplace(operand, cones_[operand]);
+    });
+    store(id);
+    pass_cost_on(id);
+  }
+
+  [[nodiscard]] bool reads(NodeId id, NodeId input) const {
+    std::set<NodeId> waiting{id};
+    while (!waiting.empty() && *waiting.rbegin() > input) {
+      const NodeId next = waiting.extract(std::prev(waiting.end())).value();
+      if (!storage_.is_stored[next])
+        for_each_operand(graph_.nodes[next], [&](NodeId operand) { waiting.insert(operand); });
+    }
+    return waiting.contains(input);
   }
 
   // Stores the operands that take the most room, until the rest fit in a kernel with the node.
@@ -115,7 +142,12 @@ class Chooser {
   void weigh(NodeId id) {
     const graph::Node& node = graph_.nodes[id];
     Cost& cost = costs_[id];
-    if (is_input(id) || std::holds_alternative<graph::Gather>(node.op)) cost.bytes += bytes_of(id);
+    if (is_input(id)) cost.bytes += bytes_of(id);
+    if (std::holds_alternative<graph::Gather>(node.op)) cost.bytes = bytes_of(id);
+    if (std::holds_alternative<graph::Scan>(node.op))
+      cost.operations += points_of(id) * transcendental_operations;
+    if (const auto* sort = std::get_if<graph::Sort>(&node.op))
+      cost.operations += points_of(sort->operand) * sort_operations;
     if (const auto* apply = std::get_if<graph::Apply>(&node.op))
       cost.operations +=
           points_of(id) * (info_of(apply->function).is_transcendental ? transcendental_operations : 1);

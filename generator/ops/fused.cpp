@@ -47,13 +47,16 @@ void fused(OpBuilder& op) {
 std::vector<OpInfo> fused_ops() {
   return {
       {.name = "fused",
-       .summary = "a program of elementwise functions, reductions and views; its names are the tensors",
+       .summary =
+           "a program of elementwise functions, reductions, views and indices; its names are the tensors",
        .attributes = {{.name = "program",
                        .type = AttributeType::text,
                        .summary = "assignments, separated by ';' or line ends",
                        .required = true},
                       {"scalars", AttributeType::scalars, "launch arguments that the program reads by name",
-                       Scalars{}}},
+                       Scalars{}},
+                      {"deterministic", AttributeType::boolean,
+                       "false lets 'put' add floats in any order, by atomics", true}},
        .example =
            R"({"op":"fused","program":"y = x * rsqrt(mean(x * x, axes=[-1]) + eps) * w","scalars":{"eps":1e-6},)"
            R"("tensors":{"x":{"dtype":"bf16","shape":[4,96]},"w":{"dtype":"f32","shape":[96]},"y":{}}})",

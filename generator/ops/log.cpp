@@ -30,7 +30,7 @@ Region read_region(OpBuilder& op, const spec::Tensor& x) {
   // Outside the region, begin + position reaches twice the extent.
   const bool is_small = std::ranges::max(x.shape) <= std::numeric_limits<std::int32_t>::max() / 2;
   const DType type = is_small ? DType::i32 : DType::i64;
-  std::vector<Value> index{along(0, op.iota(type, x.shape[0]))};
+  std::vector<std::optional<Value>> index(1);
   std::optional<Value> inside;
   for (int d = 1; d <= inner_rank; ++d) {
     const Value extent = op.argument(DType::i64, {"extent " + std::to_string(d), x.shape[d]});
@@ -42,7 +42,7 @@ Region read_region(OpBuilder& op, const spec::Tensor& x) {
     const Value position = along(d, op.iota(type, x.shape[d]));
     const Value within = less(position, length);
     inside = inside ? call(Function::logical_and, *inside, within) : within;
-    index.push_back(begin.to(type) + position);
+    index.emplace_back(begin.to(type) + position);
   }
   return {op.gather(op.elements(x), index, inside), inside};
 }

@@ -30,6 +30,7 @@ OpBuilder::OpBuilder(const Spec& spec) : spec_(spec::canonical(spec)), op_(find_
   graph_.label = op_.name;
   graph_.rounds_before_adding = op_.any_tensors;
   if (has_attribute("fn")) graph_.label += "_" + attribute<std::string>("fn");
+  graph_.is_deterministic = !has_attribute("deterministic") || attribute<bool>("deterministic");
   graph_.specialize = spec_.specialize;
   // Formulas hold references to the tensors.
   graph_.tensors.reserve(spec_.tensors.size() + op_.outputs.size());

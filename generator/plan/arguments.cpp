@@ -45,13 +45,14 @@ class Writer {
 };
 
 void put_parameter(Writer& writer, const ir::Program& program, const Parameter& parameter) {
-  const ir::Node& node = program.nodes[parameter.node];
-  if (const auto* gather = ir::as_gather(node)) {
-    const ir::Tensor& tensor = program.tensors[gather->tensor];
-    writer.put_pointer(program.buffer_of(gather->tensor), tensor.offset * size_of(tensor.dtype));
-    for (const std::int64_t stride : tensor.strides) writer.put(stride);
+  if (parameter.kind == Parameter::Kind::faults) return writer.put_pointer(ir::fault_buffer, 0);
+  if (const ir::Access* access = access_of(program, parameter)) {
+    const ir::Tensor& tensor = program.tensors[access->tensor];
+    writer.put_pointer(program.buffer_of(access->tensor), tensor.offset * size_of(tensor.dtype));
+    for (const std::int64_t stride : program.strides_of(*access)) writer.put(stride);
     return;
   }
+  const ir::Node& node = program.nodes[parameter.node];
   const auto& argument = std::get<ir::Argument>(node.op);
   if (parameter.kind == Parameter::Kind::value) return writer.put_argument(node.type, argument);
   const int bits = 8 * size_of(node.type);
@@ -62,6 +63,11 @@ void put_parameter(Writer& writer, const ir::Program& program, const Parameter& 
 
 }  // namespace
 
+const ir::Access* access_of(const ir::Program& program, const Parameter& parameter) {
+  if (parameter.kind == Parameter::Kind::scatter) return &program.stores[parameter.node];
+  return parameter.kind == Parameter::Kind::gather ? ir::as_gather(program.nodes[parameter.node]) : nullptr;
+}
+
 std::vector<Parameter> parameters_of(const Body& body) {
   const std::vector<ir::Node>& nodes = body.program().nodes;
   std::set<std::pair<ir::NodeId, Parameter::Kind>> found;
@@ -70,7 +76,12 @@ std::vector<Parameter> parameters_of(const Body& body) {
   };
   for (const Step& step : body.steps) {
     for (const Write& write : step.writes) use(write.value);
+    for (const int store : step.scatters) {
+      found.emplace(store, Parameter::Kind::scatter);
+      for (const ir::NodeId operand : body.program().stores[store].operands()) use(operand);
+    }
     for (const ir::NodeId id : step.nodes) {
+      if (applies(nodes[id], ir::Function::admit)) found.emplace(0, Parameter::Kind::faults);
       if (ir::as_gather(nodes[id])) found.emplace(id, Parameter::Kind::gather);
       std::vector<ir::NodeId> operands = ir::operands_of(nodes[id]);
       if (applies(nodes[id], ir::Function::quotient)) {

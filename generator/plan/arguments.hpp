@@ -14,11 +14,13 @@ namespace hipkiln::plan {
 
 // The members of Op::Arguments, in order.
 struct Parameter {
-  enum class Kind : std::uint8_t { value, divisor, gather };
+  enum class Kind : std::uint8_t { value, divisor, gather, scatter, faults };
   Kind kind = Kind::value;
-  ir::NodeId node = 0;
+  ir::NodeId node = 0;  // For a scatter, the store.
 };
 std::vector<Parameter> parameters_of(const Body& body);
+// Null unless it is a gather's or a scatter's, which is a pointer and strides.
+const ir::Access* access_of(const ir::Program& program, const Parameter& parameter);
 
 struct ArgumentsTooLong : SpecError {
   using SpecError::SpecError;

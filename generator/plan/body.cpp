@@ -55,8 +55,33 @@ int add_access(Body& body, const ir::Access& access, bool written) {
   return number;
 }
 
+int add_sorts_own(Body& body, DType dtype, bool written) {
+  const int number =
+      add_operand(body, {.buffer = workspace_buffer, .dtype = dtype, .written = written, .is_sorts = true},
+                  {.coefficients = Dims(body.program().extents.size())});
+  body.operands[number].footprint = 0;
+  return number;
+}
+
+int add_sort(Body& body, const ir::Node& node, const ir::Sort& sort) {
+  if (body.sort.keys < 0) {
+    body.sort.keys = add_sorts_own(body, body.program().nodes[sort.operand].type, true);
+    body.sort.descends = sort.descends;
+    body.steps[1].writes.push_back({body.sort.keys, sort.operand, std::nullopt});
+  }
+  return (sort.gives_index ? body.sort.places : body.sort.values) = add_sorts_own(body, node.type, false);
+}
+
+void count_computed(Body& body, const ir::Access& access, ir::AxisSet axes) {
+  const std::int64_t points = points_in(body.program(), axes);
+  body.gathered_bytes += size_of(body.program().tensors[access.tensor].dtype) * points;
+  const int offset = body.operand_of[access.computed.back()];
+  if (offset >= 0 && body.operands[offset].is_position) body.operands[offset].steered_points = points;
+}
+
 // The operand that `node` reads, or -1.
 int add_source(Body& body, const ir::Node& node) {
+  if (const auto* sort = std::get_if<ir::Sort>(&node.op)) return add_sort(body, node, *sort);
   if (const auto* load = ir::as_affine_load(node)) return add_access(body, *load, false);
   if (const Affine* bound = ir::as_bound(node)) return add_bound(body, *bound).operand;
   const auto* position = std::get_if<ir::Position>(&node.op);
@@ -95,6 +120,7 @@ std::vector<int> sweeps_before(const ir::Program& program) {
       before[id] = std::max(before[id], before[from]);
     if (const auto* reduce = std::get_if<ir::Reduce>(&program.nodes[id].op))
       before[id] = provide_soonest(totals, before[id], program, *reduce) + 1;
+    if (std::holds_alternative<ir::Sort>(program.nodes[id].op)) before[id] = 1;
   }
   return before;
 }
@@ -108,7 +134,7 @@ std::vector<std::set<int>> place_stores(Body& body, const std::vector<int>& befo
   const auto known_after = [&](const ir::Store& store) {
     return std::max(before[store.value], store.when ? before[*store.when] : 0);
   };
-  int sweeps = 1;
+  int sweeps = stage.work == Work::sort ? 2 : 1;
   for (const ir::Store& store : stage.program.stores) {
     sweeps = std::max(sweeps, known_after(store) + (is_swept(store) ? 1 : 0));
   }
@@ -120,9 +146,12 @@ std::vector<std::set<int>> place_stores(Body& body, const std::vector<int>& befo
     const bool overwrites =
         std::ranges::count(stage.program.in_place, store.tensor, &ir::TensorPairs::value_type::first) > 0;
     const int step = is_swept(store) ? last - 1 : overwrites ? last : 2 * std::max(1, known_after(store));
-    body.steps[step].writes.push_back({add_access(body, store, true), store.value, store.when});
-    users[store.value].insert(step);
-    if (store.when) users[*store.when].insert(step);
+    if (store.is_scatter()) {
+      body.steps[step].scatters.push_back(static_cast<int>(&store - stage.program.stores.data()));
+    } else {
+      body.steps[step].writes.push_back({add_access(body, store, true), store.value, store.when});
+    }
+    for (const ir::NodeId operand : store.operands()) users[operand].insert(step);
   }
   return users;
 }
@@ -138,7 +167,8 @@ int Body::total_bytes() const {
 }
 
 bool Body::has_conditional_write() const {
-  return std::ranges::any_of(program().stores, [](const ir::Store& store) { return store.when.has_value(); });
+  return std::ranges::any_of(program().stores,
+                             [](const ir::Store& store) { return store.when || store.is_scatter(); });
 }
 
 Bound Body::bound_of(ir::NodeId boolean_position) const {
@@ -166,14 +196,15 @@ Body make_body(const Stage& stage, ir::AxisSet held_still) {
       continue;
     }
     const auto* reduce = std::get_if<ir::Reduce>(&node.op);
-    if ((node.axes & body.reduced) == 0) {
+    if ((node.axes & (body.reduced | ir::axes_of(stage.rank))) == 0) {
       const bool is_load = ir::as_affine_load(node) != nullptr;
       const int home = reduce ? 2 * before[id] : is_load ? 0 : *steps.begin() / 2 * 2;
       if (*steps.rbegin() != home) body.carried.push_back(id);
       steps = {home};
     }
     for (const ir::NodeId operand : ir::operands_of(node)) {
-      for (const int step : steps) users[operand].insert(reduce ? step - 1 : step);
+      for (const int step : steps)
+        users[operand].insert(std::holds_alternative<ir::Sort>(node.op) ? 1 : reduce ? step - 1 : step);
     }
   }
   std::ranges::reverse(body.carried);
@@ -182,7 +213,9 @@ Body make_body(const Stage& stage, ir::AxisSet held_still) {
     if (users[id].empty()) continue;
     const ir::Node& node = program.nodes[id];
     body.operand_of[id] = add_source(body, node);
-    if (ir::as_gather(node)) body.gathered_bytes += size_of(node.type) * points_in(program, node.axes);
+    if (const auto* gather = ir::as_gather(node)) count_computed(body, *gather, node.axes);
+    if (const auto* scan = std::get_if<ir::Scan>(&node.op))
+      provide(body.steps[1].totals, program, total_of(*scan), scan->restart);
     for (const int step : users[id]) {
       body.steps[step].nodes.push_back(id);
       std::vector<int>& reads = body.steps[step].reads;
@@ -193,6 +226,13 @@ Body make_body(const Stage& stage, ir::AxisSet held_still) {
       }
     }
   }
+  for (const ir::Store& store : program.stores) {
+    if (store.is_scatter()) count_computed(body, store, store.axes);
+  }
+  // A scatter of a constant to a constant place has none, and every nest needs one.
+  if (body.operands.empty())
+    add_operand(body, {.dtype = DType::i32, .is_position = true},
+                {.coefficients = Dims(program.extents.size())});
   for (std::size_t sweep = 1; sweep < body.steps.size(); sweep += 2) {
     Step& step = body.steps[sweep];
     add_winners_position(body, step);

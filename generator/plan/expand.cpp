@@ -39,8 +39,7 @@ class Expansion {
         ir::Store& copy = to_.program.stores.emplace_back(store);
         for (ir::Affine& index : copy.index) pin(index, term);
         copy.axes = from_.kept;
-        copy.value = at(store.value, term);
-        if (store.when) copy.when = at(*store.when, term);
+        copy.replace_operands([&](NodeId operand) { return at(operand, term); });
       }
     }
     return std::move(to_);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "generator/plan/schedule.hpp"
+#include "generator/plan/arguments.hpp"
 
 namespace hipkiln::plan {
 namespace {
@@ -17,7 +17,9 @@ std::optional<Decline> ListEntry::objection() const {
   const bool is_one_run =
       nest.reduced.size() == 1 && std::ranges::all_of(nest.reduced.front().strides, is_dense_or_uniform);
   const bool uses_indices =
-      body.gathered_bytes > 0 || std::ranges::any_of(nest.operands, &Operand::is_position);
+      body.gathered_bytes > 0 ||
+      std::ranges::count(parameters_of(body), Parameter::Kind::faults, &Parameter::kind) > 0 ||
+      std::ranges::any_of(nest.operands, &Operand::is_position);
   return first_of({{!is_one_run, "its operands aren't all dense in one order"},
                    {uses_indices, "it computes with indices"},
                    {std::ranges::count(nest.operands, workspace_buffer, &Operand::buffer) > 0,

@@ -14,9 +14,13 @@ constexpr std::int64_t most_narrow_points = std::int64_t{1} << 30;
 std::vector<int> by_weight(const std::vector<Operand>& operands) {
   std::vector<int> order(operands.size());
   for (int k = 0; k < std::ssize(order); ++k) order[k] = k;
+  std::int64_t most_elements = 0;
+  for (const Operand& operand : operands)
+    most_elements = std::max(most_elements, operand.footprint / operand.bytes());
   std::ranges::stable_sort(order, std::greater{}, [&](int k) {
     const Operand& operand = operands[k];
-    return std::tuple(operand.sweeps > 0, operand.sweeps > 0 && operand.written, operand.footprint);
+    return std::tuple(!operand.is_sorts, operand.sweeps > 0, operand.sweeps > 0 && operand.written,
+                      operand.steered_points / 2 > most_elements, operand.footprint);
   });
   return order;
 }
@@ -35,7 +39,7 @@ bool merge(Nest& nest, Axis& inner, const Axis& outer) {
   }
   for (const std::size_t k : refined) {
     const std::int64_t step = outer.strides[k];
-    for (Axes* axes : {&nest.kept, &nest.reduced}) {
+    for (Axes* axes : {&nest.kept, &nest.reduced, &nest.ranked}) {
       for (Axis& axis : *axes) axis.strides[k] *= inner.extent;
     }
     inner.strides[k] = step;
@@ -55,16 +59,28 @@ void merge_neighbours(Nest& nest, Axes& axes) {
   }
 }
 
+Axis axis_of(Nest& nest, const Dims& extents, int a, bool flips) {
+  Axis axis{.extent = extents[a]};
+  for (Operand& operand : nest.operands) {
+    if (flips) operand.offset += (axis.extent - 1) * operand.strides[a];
+    axis.strides.push_back(flips ? -operand.strides[a] : operand.strides[a]);
+  }
+  return axis;
+}
+
+Axes axes_in_order(Nest& nest, const Dims& extents, const Affine& order) {
+  std::vector<Affine::Term> digits = order.terms;
+  std::ranges::sort(digits, {}, [](Affine::Term term) { return std::abs(term.coefficient); });
+  Axes axes;
+  for (const auto& [a, coefficient] : digits) axes.push_back(axis_of(nest, extents, a, coefficient < 0));
+  return axes;
+}
+
 Axes ordered_axes(Nest& nest, const Dims& extents, ir::AxisSet set, const std::vector<int>& weights) {
   Axes axes;
   for (int a = static_cast<int>(extents.size()); a-- > 0;) {
-    if (!ir::contains(set, a)) continue;
-    Axis& axis = axes.emplace_back(Axis{.extent = extents[a]});
-    const bool flips = nest.operands[nest.primary].strides[a] < 0;
-    for (Operand& operand : nest.operands) {
-      if (flips) operand.offset += (axis.extent - 1) * operand.strides[a];
-      axis.strides.push_back(flips ? -operand.strides[a] : operand.strides[a]);
-    }
+    if (ir::contains(set, a))
+      axes.push_back(axis_of(nest, extents, a, nest.operands[nest.primary].strides[a] < 0));
   }
   std::ranges::stable_sort(axes, {}, [&](const Axis& axis) {
     Dims key;
@@ -84,7 +100,11 @@ Nest make_nest(const Body& body) {
   const std::vector<int> weights = by_weight(body.operands);
   Nest nest{.operands = body.operands, .primary = weights.front(), .gathered_bytes = body.gathered_bytes};
   nest.kept = ordered_axes(nest, body.program().extents, body.kept, weights);
-  nest.reduced = ordered_axes(nest, body.program().extents, body.reduced, weights);
+  nest.reduced = body.stage->work == Work::reduce
+                     ? ordered_axes(nest, body.program().extents, body.reduced, weights)
+                     : axes_in_order(nest, body.program().extents, body.stage->order);
+  nest.ranked = axes_in_order(nest, body.program().extents, body.stage->rank);
+  merge_neighbours(nest, nest.ranked);
   merge_neighbours(nest, nest.reduced);
   merge_neighbours(nest, nest.kept);
   return nest;
@@ -92,8 +112,9 @@ Nest make_nest(const Body& body) {
 
 bool Nest::is_large(int operand) const {
   const Operand& own = operands[operand];
-  if (own.sweeps == 0 || own.is_position) return false;
-  return own.footprint / own.bytes() > operands[primary].footprint / operands[primary].bytes() / 16;
+  if (own.sweeps == 0 || own.is_position || own.is_sorts) return false;
+  const Operand& first = operands[primary];
+  return own.footprint / own.bytes() > std::max(first.footprint / first.bytes(), first.steered_points) / 16;
 }
 
 int Nest::large_input_bytes() const {
@@ -112,7 +133,7 @@ std::int64_t Nest::bytes_moved() const {
 
 std::int64_t Nest::span_of(std::size_t operand) const {
   std::int64_t span = operands[operand].reach;
-  for (const Axes* axes : {&kept, &reduced}) {
+  for (const Axes* axes : {&kept, &reduced, &ranked}) {
     for (const Axis& axis : *axes) span += (axis.extent - 1) * std::abs(axis.strides[operand]);
   }
   return span;

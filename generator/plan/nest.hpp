@@ -19,7 +19,8 @@ using Axes = std::vector<Axis>;  // Innermost first, and never empty: with no ax
 struct Nest {
   std::vector<Operand> operands;  // The body's, with the offsets that the axes below start from.
   Axes kept;
-  Axes reduced;
+  Axes reduced;      // Those of a stage with an order are in that order, and none is turned round.
+  Axes ranked = {};  // Of a sort, in the order of its ranks. Others have none.
   // The swept operand that matters most, a written one if it can be. Its strides are positive and ascending.
   int primary = 0;
   std::int64_t gathered_bytes = 0;

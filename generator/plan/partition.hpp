@@ -9,12 +9,25 @@
 
 namespace hipkiln::plan {
 
+// What a stage does along its reduced axes.
+enum class Work : std::uint8_t {
+  reduce,   // Or nothing, in a map.
+  scan,     // Each point has the totals up to it.
+  sort,     // It reads all points, and then writes along `rank`.
+  scatter,  // Its stores take effect one point after another.
+};
+
 // All its reductions are over `reduced` and keep `kept`; a map has none. Each store covers either the kept
 // axes or all of them. The program may also hold nodes that none of its stores needs.
 struct Stage {
   ir::Program program;
   ir::AxisSet kept = 0;
   ir::AxisSet reduced = 0;
+  // A stage with other work has no reductions, and all its stores cover the kept axes and those of its order,
+  // or of a sort's `rank`.
+  Work work = Work::reduce;
+  Affine order = {};  // Of the reduced axes.
+  Affine rank = {};
 };
 
 struct Partition {

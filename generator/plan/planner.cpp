@@ -29,12 +29,24 @@ std::optional<Proposal> ask(const Strategy& strategy, const Subject& subject, Pl
       subject);
 }
 
-Offer first_offer(const Backend& backend, const Stage& stage, const Stage* next, Planning& planning) {
-  std::vector<Declined> declined;
-  std::vector<Subject> subjects = backend.subjects_of(stage, next, planning);
+std::vector<Subject> subjects_of(const Backend& backend, const Stage& stage, const Stage* next,
+                                 Planning& planning) {
+  switch (stage.work) {
+    case Work::scan: return {ScanStage(stage)};
+    case Work::sort: return {SortStage(stage)};
+    case Work::scatter: return {ScatterStage(stage)};
+    case Work::reduce: break;
+  }
+  std::vector<Subject> subjects =
+      backend.subjects_of(stage, next && next->work == Work::reduce ? next : nullptr, planning);
   if (std::optional<ListEntry> entry = as_list_entry(stage))
     subjects.emplace(subjects.begin(), std::move(*entry));
-  for (const Subject& subject : subjects) {
+  return subjects;
+}
+
+Offer first_offer(const Backend& backend, const Stage& stage, const Stage* next, Planning& planning) {
+  std::vector<Declined> declined;
+  for (const Subject& subject : subjects_of(backend, stage, next, planning)) {
     for (const Strategy& strategy : backend.strategies) {
       std::optional<Proposal> proposal = ask(strategy, subject, planning);
       if (!proposal) continue;

@@ -14,6 +14,7 @@
 
 namespace hipkiln::plan {
 
+using ir::fault_buffer;
 using ir::workspace_buffer;
 
 // No kernel's arguments are longer, so a launch can fill them in on the stack.

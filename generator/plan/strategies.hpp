@@ -32,7 +32,8 @@ struct Trial {
 struct Strategy {
   std::string_view name;
   // Its parameter says what it is asked about. One without a function only follows other strategies' kernels.
-  std::variant<std::monostate, Propose<ListEntry>, Propose<gpu::StagePair>, Propose<gpu::MapStage>,
+  std::variant<std::monostate, Propose<ListEntry>, Propose<ScanStage>, Propose<SortStage>,
+               Propose<ScatterStage>, Propose<gpu::StagePair>, Propose<gpu::MapStage>,
                Propose<gpu::ReducingStage>, Propose<cpu::MapStage>, Propose<cpu::ReducingStage>>
       propose = {};
   TuningKeys tunings = {};                                    // Beside its backend's.
@@ -53,6 +54,13 @@ struct Backend {
   // Settles what lies between neighbouring kernels, if anything does.
   void (*link_kernels)(std::span<KernelPlan> kernels, const Planning& planning) = nullptr;
 };
+
+namespace gpu {
+extern const Backend backend;
+}
+namespace cpu {
+extern const Backend backend;
+}
 
 std::span<const Backend* const> backends();
 const Backend& backend_of(const Target& target);

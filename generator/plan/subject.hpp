@@ -6,10 +6,11 @@
 #include "generator/plan/cpu/subjects.hpp"
 #include "generator/plan/gpu/subjects.hpp"
 #include "generator/plan/list_entry.hpp"
+#include "generator/plan/ordered_stage.hpp"
 
 namespace hipkiln::plan {
 
-using Subject = std::variant<ListEntry, gpu::StagePair, gpu::MapStage, gpu::ReducingStage, cpu::MapStage,
-                             cpu::ReducingStage>;
+using Subject = std::variant<ListEntry, ScanStage, SortStage, ScatterStage, gpu::StagePair, gpu::MapStage,
+                             gpu::ReducingStage, cpu::MapStage, cpu::ReducingStage>;
 
 }  // namespace hipkiln::plan

@@ -14,17 +14,18 @@ const scalar::ReductionInfo& Total::info() const { return info_of(shrinks ? shru
 
 bool Total::finds_position() const { return info().gives_index; }
 
-bool Total::gives(const ir::Reduce& reduce) const {
+bool Total::gives(const ir::Reduce& reduce, std::optional<ir::NodeId> its_restart) const {
   const ir::Reduction wanted = reduce.reduction;
-  return reduce.operand == operand &&
+  return reduce.operand == operand && its_restart == restart &&
          (info_of(wanted).accumulator == kind || (wanted == max && kind == exp_sum));
 }
 
-void provide(std::vector<Total>& totals, const ir::Program& program, const ir::Reduce& reduce) {
+void provide(std::vector<Total>& totals, const ir::Program& program, const ir::Reduce& reduce,
+             std::optional<ir::NodeId> restart) {
   for (Total& total : totals) {
     if (total.operand == reduce.operand && total.kind == max && reduce.reduction == exp_sum)
       total.kind = exp_sum;
-    if (!total.gives(reduce)) continue;
+    if (!total.gives(reduce, restart)) continue;
     total.shrinks |= reduce.reduction == shrunk_deviations;
     return;
   }
@@ -34,7 +35,8 @@ void provide(std::vector<Total>& totals, const ir::Program& program, const ir::R
                     .operand = reduce.operand,
                     .type = type,
                     .position_type = is_long || size_of(type) == 8 ? DType::i64 : DType::i32,
-                    .shrinks = reduce.reduction == shrunk_deviations});
+                    .shrinks = reduce.reduction == shrunk_deviations,
+                    .restart = restart});
 }
 
 int provide_soonest(std::map<int, std::vector<Total>>& sweeps, int earliest, const ir::Program& program,
@@ -54,7 +56,8 @@ int bytes_of(std::span<const Total> totals) {
     const Total& total = totals[i];
     const int field = size_of(total.finds_position() ? total.position_type : total.type);
     const std::int64_t bytes =
-        round_up(std::int64_t{field} * total.info().gpu_fields, rest_alignment) + rest_bytes;
+        round_up(std::int64_t{field} * (total.info().gpu_fields + (total.restart ? 1 : 0)), rest_alignment) +
+        rest_bytes;
     rest_alignment = std::max(rest_alignment, field);
     rest_bytes = round_up(bytes, rest_alignment);
   }

@@ -67,6 +67,8 @@ enum class Function : std::uint8_t {
   logical_xor,
   logical_not,
   select,
+  admit,
+  philox,
 };
 
 }  // namespace hipkiln::scalar

@@ -8,6 +8,8 @@
 
 #include "generator/scalar/formulas.hpp"
 #include "generator/scalar/functions.hpp"
+#include "generator/scalar/indices.hpp"
+#include "generator/scalar/philox.hpp"
 
 namespace hipkiln::scalar {
 
@@ -313,6 +315,14 @@ inline constexpr FunctionInfo function_table[] = {
      .of_integers = [](Wide a, Wide b) { return b < 0 || b > 63 ? 0 : a << b; }},
     {.function = Function::shift_right, .name = "shift_right", .arity = 2, .typing = Typing::integer,
      .of_integers = [](Wide a, Wide b) { return a >> (b < 0 || b > 63 ? 63 : b); }},
+
+    // Of whether an index is in range, the index and the axis's length. If it isn't, the launch fails.
+    {.function = Function::admit, .name = "admit", .arity = 3, .typing = Typing::check, .of_three = admitted,
+     .gpu = {"admit(arguments.faults, {0}, {1}, {2})"},
+     .cpu = {"admit(arguments.faults, io, {0}, {1}, {2})"}, .file = "faults.hip"},
+    // Of an element's number, a stream and a seed, all i64.
+    {.function = Function::philox, .name = "philox", .arity = 3, .typing = Typing::integer,
+     .is_transcendental = true, .of_three = philox_word, .file = "philox.hip"},
 };
 // clang-format on
 

@@ -39,7 +39,7 @@ const FunctionInfo& info_of(Function function) {
 std::optional<DType> result_type(Function function, std::span<const DType> operands) {
   const FunctionInfo& info = info_of(function);
   if (std::ssize(operands) != info.arity) return std::nullopt;
-  if (info.typing == Typing::choice) {
+  if (info.typing == Typing::choice || info.typing == Typing::check) {
     if (operands.front() != DType::boolean) return std::nullopt;
     operands = operands.subspan(1);
   }
@@ -57,6 +57,7 @@ std::optional<DType> result_type(Function function, std::span<const DType> opera
     case Typing::comparison: return only_if(is_real || is_integer, DType::boolean);
     case Typing::logical: return only_if(type == DType::boolean, type);
     case Typing::choice: return type;
+    case Typing::check: return only_if(is_integer, DType::boolean);
   }
   return std::nullopt;
 }

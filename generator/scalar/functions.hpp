@@ -26,6 +26,7 @@ enum class Typing : std::uint8_t {
   comparison,        // The same, giving a boolean.
   logical,           // Booleans.
   choice,            // A boolean, and then two values of one type.
+  check,             // A boolean, which it gives, and then two integers of one type.
 };
 
 // How far a device's float may be from the true one.
@@ -88,6 +89,7 @@ struct FunctionInfo {
   // A function of one operand ignores `b`.
   double (*of_reals)(double a, double b) = nullptr;
   Wide (*of_integers)(Wide a, Wide b) = nullptr;  // Before it wraps.
+  std::int64_t (*of_three)(std::int64_t a, std::int64_t b, std::int64_t c) = nullptr;
   Accuracy accuracy = {};
   // The gradient of each operand. Null where it is 0.
   std::array<Term (*)(const Point& at), 2> gradient = {};

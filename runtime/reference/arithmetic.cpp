@@ -142,11 +142,15 @@ Value Operation::operator()(Value a, Value b, Value c) const {
     case Typing::reinterpretation: return reinterpreted(a, from, to);
     case Typing::choice: return choose(to, a, b, c);
     case Typing::comparison: return compare(info, from, a, b);
+    case Typing::check: return integer_value(info.of_three(a.integer, b.integer, c.integer), a.error);
     case Typing::real:
     case Typing::integer:
     case Typing::exact:
     case Typing::logical: break;
   }
+  if (info.of_three)
+    return integer_value(info.of_three(a.integer, b.integer, c.integer),
+                         a.error + b.error + c.error > 0 ? unbounded : 0);
   return is_floating(to) ? apply_real(info, a, b, precision) : apply_integer(info, to, a, b);
 }
 

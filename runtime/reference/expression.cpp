@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "runtime/reference/elements.hpp"
-
 namespace hipkiln::reference {
 
 using graph::NodeId;
@@ -15,11 +13,7 @@ Expression::Expression(const graph::Graph& graph, std::span<const std::optional<
                        std::initializer_list<NodeId> results, bool wants_bounds)
     : graph_(graph), arrays_(arrays), wants_bounds_(wants_bounds) {
   const auto for_each_lane_operand = [&](NodeId id, const auto& visit) {
-    if (arrays[id]) return;
-    const auto* gather = std::get_if<graph::Gather>(&graph.nodes[id].op);
-    if (!gather) return for_each_operand(graph.nodes[id], visit);
-    std::ranges::for_each(gather->index, visit);
-    if (gather->when) visit(*gather->when);
+    if (!arrays[id]) for_each_operand(graph.nodes[id], visit);
   };
   std::set<NodeId> needed(results);
   for (auto id = needed.end(); id != needed.begin();)
@@ -52,23 +46,9 @@ void Expression::evaluate(const Strip& strip) {
       const Value* c = step.operands.back();
       for (int lane = 0; lane < length; ++lane) lanes[lane] = operation(a[lane], b[lane], c[lane]);
     } else {
-      for (int lane = 0; lane < length; ++lane) lanes[lane] = gathered(node, step, lane);
+      throw InternalError("a node that is not elementwise isn't held");
     }
   }
-}
-
-Value Expression::gathered(const graph::Node& node, const Step& step, int lane) const {
-  const auto& gather = std::get<graph::Gather>(node.op);
-  if (gather.when && step.operands.back()[lane].integer == 0) return value_of(convert(node.type, 0.0));
-  const std::optional<Array>& source = arrays_[gather.source];
-  if (!source) throw InternalError("a gather's source isn't held");
-  std::int64_t place = source->offset;
-  for (std::size_t d = 0; d < gather.index.size(); ++d) {
-    const std::int64_t index = step.operands[d][lane].integer;
-    if (index < 0 || index >= source->shape[d]) throw InternalError("a gather reads outside its source");
-    place += index * source->strides[d];
-  }
-  return source->at(place);
 }
 
 }  // namespace hipkiln::reference

@@ -26,8 +26,6 @@ class Expression {
     std::vector<Value> lanes;
   };
 
-  [[nodiscard]] Value gathered(const graph::Node& node, const Step& step, int lane) const;
-
   const graph::Graph& graph_;
   std::span<const std::optional<Array>> arrays_;
   bool wants_bounds_;

@@ -7,6 +7,7 @@
 #include "runtime/reference/accumulator.hpp"
 #include "runtime/reference/elements.hpp"
 #include "runtime/reference/expression.hpp"
+#include "runtime/reference/rearranging.hpp"
 
 namespace hipkiln::reference {
 namespace {
@@ -48,17 +49,18 @@ class Interpreter {
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
       const graph::Node& node = graph_.nodes[id];
       const auto* apply = std::get_if<graph::Apply>(&node.op);
-      const auto* gather = std::get_if<graph::Gather>(&node.op);
-      const bool rearranges =
-          std::holds_alternative<graph::View>(node.op) || std::holds_alternative<graph::Reshape>(node.op);
+      const bool takes_expressions = apply || std::holds_alternative<graph::Reduce>(node.op) ||
+                                     std::holds_alternative<graph::Concat>(node.op);
       for_each_operand(node, [&](NodeId operand) {
         const bool is_spread =
             apply && element_count(graph_.nodes[operand].shape) < element_count(node.shape);
-        if (rearranges || is_spread || (gather && operand == gather->source)) is_held_[operand] = true;
+        if (!takes_expressions || is_spread) is_held_[operand] = true;
         steps[id] += is_held_[operand] ? 1 : steps[operand];
       });
       keeps_bits_[id] = keeps_bits(node);
-      is_held_[id] = (!apply && !gather) || steps[id] > most_steps || keeps_bits_[id];
+      // A bad index is found before anything is written.
+      is_held_[id] =
+          !apply || apply->function == scalar::Function::admit || steps[id] > most_steps || keeps_bits_[id];
     }
   }
 
@@ -113,6 +115,8 @@ class Interpreter {
       return in_shape(held(reshape->operand), node.shape);
     if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) return reduced(node, *reduce);
     if (const auto* concat = std::get_if<graph::Concat>(&node.op)) return joined(id, *concat);
+    if (std::optional<Array> array = rearranged(node, {graph_, arrays_, wants_bounds_}))
+      return std::move(*array);
     if (keeps_bits_[id]) {
       Array same = held(std::get<graph::Apply>(node.op).operands[0]);
       same.dtype = node.type;

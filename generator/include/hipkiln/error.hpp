@@ -18,6 +18,12 @@ class HIPKILN_API SpecError : public Error {
   using Error::Error;
 };
 
+/// An index that came from data is out of range. The message names it, and the axis's length.
+class HIPKILN_API IndexError : public SpecError {
+ public:
+  using SpecError::SpecError;
+};
+
 /// A compiler is missing, failed, crashed or hung. The message carries its log.
 class HIPKILN_API CompileError : public Error {
  public:

@@ -1,4 +1,4 @@
-// The functions of the cpu's rows in plan/strategies.cpp.
+// The functions of the cpu's rows in plan/cpu/table.cpp.
 #pragma once
 
 #include "generator/plan/cpu/subjects.hpp"

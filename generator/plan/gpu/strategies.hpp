@@ -1,13 +1,18 @@
-// The functions of the GPU's rows in plan/strategies.cpp.
+// The functions of the GPU's rows in plan/gpu/table.cpp.
 #pragma once
 
 #include "generator/plan/gpu/subjects.hpp"
 #include "generator/plan/list_entry.hpp"
+#include "generator/plan/ordered_stage.hpp"
 #include "generator/plan/proposal.hpp"
 
 namespace hipkiln::plan::gpu {
 
 Proposal propose_list_map(const ListEntry& entry, Planning& planning);
+
+// Rows that replace others, of which the last wins. A block looks whether a later row has the index of one of
+// its own.
+Proposal propose_replace_rows(const ScatterStage& stage, Planning& planning);
 
 // One stage sums columns and the next sweeps the rows, in one read of their inputs.
 Proposal propose_tallied_rows(const StagePair& pair, Planning& planning);

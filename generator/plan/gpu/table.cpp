@@ -1,0 +1,143 @@
+// The GPU's part of the table of strategies.
+#include "generator/plan/gpu/keys.hpp"
+#include "generator/plan/gpu/scan/strategies.hpp"
+#include "generator/plan/gpu/sort/strategies.hpp"
+#include "generator/plan/gpu/stages.hpp"
+#include "generator/plan/gpu/strategies.hpp"
+#include "generator/plan/strategies.hpp"
+
+namespace hipkiln::plan::gpu {
+namespace {
+
+using namespace key;
+
+constexpr Trial launch_trials[] = {{{&unroll, 1}}, {{&unroll, 2}},  {{&unroll, 4}},
+                                   {{&unroll, 8}}, {{&block, 128}}, {{&block, 512}}};
+constexpr Trial tally_trials[] = {{{&tally, 0}}, {{&registers, 64}}};
+constexpr Trial stencil_trials[] = {{{&stencil, 0}}, {{&vector, 2}}, {{&vector, 4}}, {{&vector, 8}}};
+constexpr Trial interleave_trials[] = {{{&interleave, 0}}};
+constexpr Trial transpose_trials[] = {{{&across_first, 1}},
+                                      {{&tile_across, 32}, {&tile_along, 32}},
+                                      {{&tile_across, 128}, {&tile_along, 32}},
+                                      {{&tile_across, 32}, {&tile_along, 128}},
+                                      {{&tile_across, 64}, {&tile_along, 128}}};
+constexpr Trial map_trials[] = {{{&broadcast, 0}}, {{&expand, 0}}, {{&run, 0}}, {{&run, 4096}}};
+constexpr Trial ring_trials[] = {{{&ring, 0}}, {{&block, 256}}, {{&unit_kib, 164}}, {{&vector, 8}}};
+constexpr Trial sweep_trials[] = {
+    {{&block_kib, 16}}, {{&block_kib, 64}}, {{&block_kib, 512}}, {{&chain, 0}},  {{&chain, 1}},
+    {{&ring, 1}},       {{&held_kib, 36}},  {{&held_kib, 72}},   {{&expand, 8}}, {{&cross, 0}},
+    {{&vector, 4}},     {{&cluster, 0}},    {{&stream, 0}},      {{&whole, 0}},  {{&resident, 2}},
+    {{&resident, 8}},   {{&items, 8}}};
+
+constexpr Strategy strategies[] = {
+    {.name = list_strategy, .propose = propose_list_map, .tunings = {&block, &unroll}},
+
+    {.name = "tallied_rows",
+     .propose = propose_tallied_rows,
+     .tunings = {&tally, &registers},
+     .trials = {tally_trials, sweep_trials}},
+
+    {.name = "interleave",
+     .propose = propose_interleave,
+     .tunings = {&interleave, &block, &vector},
+     .trials = {interleave_trials}},
+    {.name = "stencil",
+     .propose = propose_stencil,
+     .tunings = {&stencil, &block, &vector, &unroll, &stream},
+     .trials = {stencil_trials}},
+    {.name = "transpose",
+     .propose = propose_transpose,
+     .tunings = {&transpose, &vector, &tile_across, &tile_along, &shift, &margin, &across_first},
+     .trials = {transpose_trials}},
+    {.name = "broadcast_map",
+     .propose = propose_broadcast_map,
+     .tunings = {&broadcast, &block, &vector, &unroll, &items, &parts, &block_kib, &map_kib},
+     .trials = {map_trials, sweep_trials}},
+    {.name = "scattered_map",
+     .propose = propose_scattered_map,
+     .tunings = {&block, &vector, &unroll},
+     .trials = {map_trials}},
+    {.name = "peeled_map",
+     .propose = propose_peeled_map,
+     .tunings = {&block, &vector, &unroll, &run},
+     .trials = {map_trials}},
+    {.name = "map",
+     .propose = propose_map,
+     .tunings = {&block, &vector, &unroll, &run},
+     .trials = {map_trials}},
+
+    {.name = "windows",
+     .propose = propose_windows,
+     .tunings = {&stencil, &block, &vector, &unroll, &stream},
+     .trials = {stencil_trials}},
+    {.name = "ring_rows",
+     .propose = propose_ring_rows,
+     .tunings = {&ring, &cross, &block, &vector, &unroll, &parts, &unit_kib, &depth, &groups},
+     .trials = {ring_trials, sweep_trials},
+     .needs_cooperative_launch = true},
+    {.name = "streamed_rows",
+     .propose = propose_streamed_rows,
+     .tunings = {&stream, &unroll, &lanes, &rounds},
+     .trials = {sweep_trials}},
+    {.name = "held_rows",
+     .propose = propose_held_rows,
+     .tunings = {&hold, &cross, &block, &vector, &unroll, &lanes, &parts, &cluster, &block_kib, &held_kib},
+     .trials = {sweep_trials}},
+    {.name = "split_rows",
+     .propose = propose_split_rows,
+     .tunings = {&cross, &block, &vector, &unroll, &lanes, &parts, &cluster, &block_kib, &whole},
+     .trials = {sweep_trials}},
+    {.name = "rows",
+     .propose = propose_rows,
+     .tunings = {&cross, &block, &vector, &unroll, &lanes, &parts, &cluster, &block_kib, &held_kib, &whole},
+     .trials = {sweep_trials}},
+
+    {.name = "ring_columns",
+     .propose = propose_ring_columns,
+     .tunings = {&ring, &cross, &block, &vector, &unroll, &items, &parts, &unit_kib, &depth, &groups},
+     .trials = {ring_trials, sweep_trials},
+     .needs_cooperative_launch = true},
+    {.name = "held_columns",
+     .propose = propose_held_columns,
+     .tunings = {&hold, &cross, &block, &vector, &unroll, &items, &parts, &cluster, &held_kib},
+     .trials = {sweep_trials}},
+    {.name = "split_columns",
+     .propose = propose_split_columns,
+     .tunings = {&fold, &cross, &block, &vector, &unroll, &items, &parts, &cluster, &block_kib, &resident,
+                 &alternate},
+     .trials = {sweep_trials}},
+    {.name = "columns",
+     .propose = propose_columns,
+     .tunings = {&cross, &block, &vector, &unroll, &items, &parts, &cluster, &block_kib, &held_kib, &resident,
+                 &alternate},
+     .trials = {sweep_trials}},
+
+    {.name = "split_scan_columns",
+     .propose = propose_split_scan_columns,
+     .tunings = {&block, &vector, &unroll, &parts}},
+    {.name = "scan_columns", .propose = propose_scan_columns, .tunings = {&block, &vector, &unroll}},
+    {.name = "split_scan_rows",
+     .propose = propose_split_scan_rows,
+     .tunings = {&block, &vector, &unroll, &parts}},
+    {.name = "scan_rows", .propose = propose_scan_rows, .tunings = {&block, &vector, &unroll}},
+
+    {.name = "select_top", .propose = propose_select_top, .tunings = {&block, &unroll, &parts}},
+    {.name = "sort_rows", .propose = propose_sort_rows, .tunings = {&block, &unroll}},
+    {.name = "sort_long_rows", .propose = propose_sort_long_rows, .tunings = {&block, &unroll}},
+
+    {.name = "replace_rows", .propose = propose_replace_rows, .tunings = {&block, &vector}},
+
+    {.name = finish_strategy},
+};
+
+}  // namespace
+
+constexpr Backend backend{.name = "gpu",
+                          .strategies = strategies,
+                          .tunings = {&chain, &expand, &columns, &backwards, &overlap},
+                          .trials = launch_trials,
+                          .is_worth_chaining = is_worth_chaining,
+                          .subjects_of = subjects_of,
+                          .link_kernels = overlap_launches};
+
+}  // namespace hipkiln::plan::gpu
