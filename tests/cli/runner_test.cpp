@@ -60,7 +60,7 @@ TEST_CASE("where the error has no bound, only the interpreter's value passes") {
     CHECK(giving(huge, wrong) == Contains("without a bound"));
   }
   // Rounding leaves the sign of the root's operand open. In f64 it is negative.
-  constexpr std::string_view edge = R"json({"op": "fused", "graph": "y = sqrt(1 - x * 0.1)", "tensors": {
+  constexpr std::string_view edge = R"json({"op": "fused", "program": "y = sqrt(1 - x * 0.1)", "tensors": {
       "x": {"dtype": "f32", "shape": [1], "data": 10}, "y": {}}})json";
   CHECK(giving(edge, NAN) == "none");
   CHECK(giving(edge, 77) == Contains("without a bound"));

@@ -13,7 +13,7 @@ fi
 if ldd "$library" "$prefix/bin/hipkiln" | grep -E 'lib(LLVM|clang|amdhip|hiprtc|cuda|nvrtc|hiredis)'; then
   fail "these are linked"
 fi
-classes='expr::[A-Za-z_]+|Buffer|Context|Plan|[A-Za-z]*Error'
+classes='expr::[A-Za-z_]+|Buffer|Context|ListPlan|Plan|[A-Za-z]*Error'
 functions='list_devices|name_of|parse_dtype|parse_spec|to_json|version'
 if nm -D --defined-only --demangle "$library" | cut -c20- |
   grep -vE "^(hipkiln_[a-z_]+$|((typeinfo|typeinfo name|vtable) for )?hipkiln::($classes|$functions)\b)"; then

@@ -176,7 +176,8 @@ class Program:
         return f"reshape({name}, {extents})"
 
     def spread(self, name, shape):
-        return f"broadcast({name}, {[self.dice.randint(1, 3), *(n if n > 1 else self.dice.randint(1, 3) for n in shape)]})"
+        wider = [n if n > 1 else self.dice.randint(1, 3) for n in (1, *shape)]
+        return f"broadcast({name}, {wider})"
 
     def permuted(self, name, shape):
         return self.dice.choice(
