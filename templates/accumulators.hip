@@ -212,6 +212,8 @@ struct IdleStep {
   template <class... Any>
   static HK_FN void load(const Any&...) {}
   template <class... Any>
+  static HK_FN void gather(const Any&...) {}
+  template <class... Any>
   static HK_FN void apply(const Any&...) {}
   template <class... Any>
   static HK_FN void store(const Any&...) {}

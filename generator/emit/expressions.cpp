@@ -111,13 +111,19 @@ std::string Expressions::applied(const ir::Node& node, const ir::Apply& apply) c
                      fmt::arg("to", node.type == DType::boolean ? "bool" : storage_type(node.type)));
 }
 
-std::string Expressions::gathered(ir::NodeId id, const ir::Load& gather) const {
-  std::string address = fmt::format("arguments.v{}_start", id);
-  for (std::size_t d = 0; d < gather.computed.size(); ++d) {
-    address += fmt::format(" + {} * arguments.v{}_stride{}", value(gather.computed[d]), id, d);
+std::string Expressions::address(const ir::Access& access, std::string_view prefix) const {
+  std::string text = fmt::format("arguments.{}_start", prefix);
+  const Dims& strides = body_.program().strides_of(access);
+  for (std::size_t d = 0; d < access.computed.size(); ++d) {
+    text += " + " + value(access.computed[d]);
+    if (strides[d] != 1) text += fmt::format(" * arguments.{}_stride{}", prefix, d);
   }
-  if (!gather.when) return fmt::format("fetch({})", address);
-  return fmt::format("{} ? fetch({}) : {}{{}}", value(*gather.when), address, type(id));
+  return text;
+}
+
+std::string Expressions::gathered(ir::NodeId id, const ir::Load& gather) const {
+  const std::string fetch = fmt::format("fetch({})", address(gather, fmt::format("v{}", id)));
+  return gather.when ? fmt::format("{} ? {} : {}{{}}", value(*gather.when), fetch, type(id)) : fetch;
 }
 
 std::size_t Expressions::total_for(const ir::Scan& scan) const {

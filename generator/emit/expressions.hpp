@@ -20,6 +20,8 @@ class Expressions {
   [[nodiscard]] std::string type(ir::NodeId id) const;
   // What computes a node of this step.
   [[nodiscard]] std::string definition(ir::NodeId id) const;
+  // Of a gather or a scatter, whose arguments start with `prefix`.
+  [[nodiscard]] std::string address(const ir::Access& access, std::string_view prefix) const;
   // The member of `totals` that has a reduction's result.
   [[nodiscard]] std::string accumulator(const ir::Reduce& reduce) const;
   // Which of this step's totals gives it.

@@ -31,6 +31,7 @@ struct Op::Step<{step}> {{
   template <int n> struct Outputs {{{outputs} }};
   template <class Io, int n> static HK_FN void load(const Io& io, Inputs<n>& in) {{{loads} }}
   template <class Io, int n> static HK_FN void store(const Io& io, const Outputs<n>& out) {{{stores} }}
+  template <int n> static HK_FN void gather(const Arguments& arguments, const Kept& kept, Inputs<n>& in) {{{gathers} }}
   template <class AnyTotals, int n>
   static HK_FN void apply(const Arguments& arguments, Kept& kept, AnyTotals& totals, const Inputs<n>& in,
                           Outputs<n>& out, int i, Turn turn) {{
@@ -38,59 +39,157 @@ struct Op::Step<{step}> {{
 }};
 )";
 
-std::string statements_of(const plan::Body& body, int number) {
-  const plan::Step& step = body.steps[number];
-  const Expressions nodes(body, number);
-  std::string text;
-  std::vector<bool> is_added(step.totals.size());
-  const auto add_to = [&](std::size_t t) {
-    if (is_added[t]) return;
-    is_added[t] = true;
-    const plan::Total& total = step.totals[t];
-    const std::string beside = total.finds_position() ? fmt::format("in.x{}.get(i), ", body.position_operand)
-                               : total.restart        ? nodes.value(*total.restart) + ", "
-                                                      : "";
-    text += fmt::format("    {}.add({}, {}turn);\n", total_name(t, step.totals.size()),
-                        nodes.value(total.operand), beside);
-  };
-  for (const ir::NodeId id : step.nodes) {
-    if (const auto* scan = std::get_if<ir::Scan>(&body.program().nodes[id].op))
-      add_to(nodes.total_for(*scan));
-    text += fmt::format("    const {} v{} = {};\n", nodes.type(id), id, nodes.definition(id));
-    if (std::ranges::binary_search(body.carried, id)) text += fmt::format("    kept.v{0} = v{0};\n", id);
-  }
-  for (std::size_t t = 0; t < step.totals.size(); ++t) add_to(t);
-  for (const plan::Write& write : step.writes) {
-    text += fmt::format("    out.x{}.set(i, convert<{}>({}));\n", write.operand,
-                        storage_type(body.operands[write.operand].dtype), nodes.name(write.value));
-    if (write.when)
-      text += fmt::format("    out.when{}.set(i, {});\n", write.operand, nodes.value(*write.when));
-  }
-  return text;
-}
+class StepWriter {
+ public:
+  StepWriter(const plan::Body& body, const plan::gpu::WholePieces& whole, int number)
+      : body_(body),
+        program_(body.program()),
+        whole_(whole),
+        number_(number),
+        step_(body.steps[number]),
+        nodes_(body, number) {}
 
-std::string step_text(const plan::Body& body, int number, bool ascending) {
-  const plan::Step& step = body.steps[number];
-  std::string inputs;
-  std::string loads;
-  for (const int k : step.reads) {
-    inputs += fmt::format(" Vec<{}, n> x{};", storage_type(body.operands[k].dtype), k);
-    loads += fmt::format(" io.template load<{0}>(in.x{0});", k);
+  [[nodiscard]] std::string text(bool ascending) const {
+    std::string inputs;
+    std::string loads;
+    for (const int k : step_.reads) {
+      inputs += fmt::format(" Vec<{}, n> x{};", storage_type(body_.operands[k].dtype), k);
+      loads += fmt::format(" io.template load<{0}>(in.x{0});", k);
+    }
+    for (const ir::NodeId id : whole_gathers())
+      inputs += fmt::format(" Vec<{}, n> g{};", nodes_.type(id), id);
+    std::string outputs;
+    std::string stores;
+    for (const plan::Write& write : step_.writes) {
+      const int k = write.operand;
+      outputs += fmt::format(" Vec<{}, n> x{};", storage_type(body_.operands[k].dtype), k);
+      if (write.when) outputs += fmt::format(" Vec<bool, n> when{};", k);
+      stores += write.when ? fmt::format(" io.template store_where<{0}>(out.x{0}, out.when{0});", k)
+                           : fmt::format(" io.template store<{0}>(out.x{0});", k);
+    }
+    for (const int number : step_.scatters) {
+      const ir::Store& store = program_.stores[number];
+      outputs += fmt::format(" Scattered<{}, {}, n, Fold::{}, {}, {}> s{};", element_type(store),
+                             update_type(store), scalar::fold_name(store.fold), store.is_atomic,
+                             whole_.scatters.contains(number), number);
+      stores += fmt::format(" out.s{}.write();", number);
+    }
+    return fmt::format(step_pattern, fmt::arg("step", number_),
+                       fmt::arg("totals", totals_type(step_.totals, ascending)), fmt::arg("inputs", inputs),
+                       fmt::arg("outputs", outputs), fmt::arg("loads", loads), fmt::arg("stores", stores),
+                       fmt::arg("gathers", gathers()), fmt::arg("statements", statements()));
   }
-  std::string outputs;
-  std::string stores;
-  for (const plan::Write& write : step.writes) {
-    const int k = write.operand;
-    outputs += fmt::format(" Vec<{}, n> x{};", storage_type(body.operands[k].dtype), k);
-    if (write.when) outputs += fmt::format(" Vec<bool, n> when{};", k);
-    stores += write.when ? fmt::format(" io.template store_where<{0}>(out.x{0}, out.when{0});", k)
-                         : fmt::format(" io.template store<{0}>(out.x{0});", k);
+
+ private:
+  [[nodiscard]] std::string_view element_type(const ir::Store& store) const {
+    return storage_type(program_.tensors[store.tensor].dtype);
   }
-  return fmt::format(step_pattern, fmt::arg("step", number),
-                     fmt::arg("totals", totals_type(step.totals, ascending)), fmt::arg("inputs", inputs),
-                     fmt::arg("outputs", outputs), fmt::arg("loads", loads), fmt::arg("stores", stores),
-                     fmt::arg("statements", statements_of(body, number)));
-}
+  [[nodiscard]] std::string_view update_type(const ir::Store& store) const {
+    return store.fold ? storage_type(program_.nodes[store.value].type) : element_type(store);
+  }
+  [[nodiscard]] std::string condition(const ir::Access& access) const {
+    return access.when ? nodes_.value(*access.when) : "true";
+  }
+
+  [[nodiscard]] std::vector<ir::NodeId> whole_gathers() const {
+    std::vector<ir::NodeId> ids;
+    std::ranges::set_intersection(step_.nodes, whole_.gathers, std::back_inserter(ids));
+    return ids;
+  }
+
+  [[nodiscard]] std::string statement(ir::NodeId id) const {
+    const std::string definition = whole_.gathers.contains(id) ? fmt::format("in.g{}.get(i)", id)
+                                   : whole_.counters.contains(id)
+                                       ? fmt::format("(in.x{}.get(0) & -n) | i", body_.operand_of[id])
+                                       : nodes_.definition(id);
+    return fmt::format("    const {} v{} = {};\n", nodes_.type(id), id, definition);
+  }
+
+  // Those of the step's nodes that `needed` starts with, or that they follow from without a whole gather
+  // between.
+  [[nodiscard]] std::set<ir::NodeId> with_operands(std::set<ir::NodeId> needed) const {
+    std::set<ir::NodeId> own;
+    for (auto id = step_.nodes.rbegin(); id != step_.nodes.rend(); ++id) {
+      if (!needed.contains(*id)) continue;
+      own.insert(*id);
+      if (whole_.gathers.contains(*id)) continue;
+      for (const ir::NodeId operand : ir::operands_of(program_.nodes[*id])) needed.insert(operand);
+    }
+    return own;
+  }
+
+  [[nodiscard]] std::string gathers() const {
+    std::set<ir::NodeId> needed;
+    std::string reads;
+    for (const ir::NodeId id : whole_gathers()) {
+      const auto& load = std::get<ir::Load>(program_.nodes[id].op);
+      for (const ir::NodeId operand : ir::operands_of(program_.nodes[id])) needed.insert(operand);
+      reads += fmt::format("    fetch_piece(in.g{}, {}, {});\n", id, condition(load),
+                           nodes_.address(load, fmt::format("v{}", id)));
+    }
+    if (reads.empty()) return "";
+    std::string text = "\n    constexpr int i = 0;\n";
+    for (const ir::NodeId id : with_operands(needed)) text += statement(id);
+    return text + reads + " ";
+  }
+
+  // All but those that only `gather` needs.
+  [[nodiscard]] std::set<ir::NodeId> applied_nodes() const {
+    if (whole_gathers().empty()) return {step_.nodes.begin(), step_.nodes.end()};
+    std::set<ir::NodeId> needed;
+    for (const plan::Total& total : step_.totals)
+      needed.insert({total.operand, total.restart.value_or(total.operand)});
+    for (const plan::Write& write : step_.writes)
+      needed.insert({write.value, write.when.value_or(write.value)});
+    for (const int store : step_.scatters) {
+      for (const ir::NodeId operand : program_.stores[store].operands()) needed.insert(operand);
+    }
+    return with_operands(needed);
+  }
+
+  [[nodiscard]] std::string addition(std::size_t number) const {
+    const plan::Total& total = step_.totals[number];
+    const std::string beside = total.finds_position() ? fmt::format("in.x{}.get(i), ", body_.position_operand)
+                               : total.restart        ? nodes_.value(*total.restart) + ", "
+                                                      : "";
+    return fmt::format("    {}.add({}, {}turn);\n", total_name(number, step_.totals.size()),
+                       nodes_.value(total.operand), beside);
+  }
+
+  [[nodiscard]] std::string statements() const {
+    std::string text;
+    std::set<std::size_t> added;
+    const auto add_once = [&](std::size_t total) {
+      text += added.insert(total).second ? addition(total) : "";
+    };
+    for (const ir::NodeId id : applied_nodes()) {
+      if (const auto* scan = std::get_if<ir::Scan>(&program_.nodes[id].op)) add_once(nodes_.total_for(*scan));
+      text += statement(id);
+      if (std::ranges::binary_search(body_.carried, id)) text += fmt::format("    kept.v{0} = v{0};\n", id);
+    }
+    for (std::size_t total = 0; total < step_.totals.size(); ++total) add_once(total);
+    for (const plan::Write& write : step_.writes) {
+      text += fmt::format("    out.x{}.set(i, convert<{}>({}));\n", write.operand,
+                          storage_type(body_.operands[write.operand].dtype), nodes_.name(write.value));
+      if (write.when)
+        text += fmt::format("    out.when{}.set(i, {});\n", write.operand, nodes_.value(*write.when));
+    }
+    for (const int number : step_.scatters) {
+      const ir::Store& store = program_.stores[number];
+      text += fmt::format("    out.s{}.set(i, {}, {}, convert<{}>({}));\n", number, condition(store),
+                          nodes_.address(store, fmt::format("s{}", number)), update_type(store),
+                          nodes_.name(store.value));
+    }
+    return text;
+  }
+
+  const plan::Body& body_;
+  const ir::Program& program_;
+  const plan::gpu::WholePieces& whole_;
+  int number_;
+  const plan::Step& step_;
+  Expressions nodes_;
+};
 
 }  // namespace
 
@@ -129,7 +228,7 @@ std::string argument_members(const plan::Body& body) {
   return text;
 }
 
-std::string op_text(const plan::Body& body, const plan::Nest& nest) {
+std::string op_text(const plan::Body& body, const plan::Nest& nest, const plan::gpu::WholePieces& whole) {
   std::string kept;
   for (const ir::NodeId id : body.carried) kept += fmt::format(" {} v{};", Expressions(body, 0).type(id), id);
   std::string text =
@@ -138,7 +237,7 @@ std::string op_text(const plan::Body& body, const plan::Nest& nest) {
   for (int number = 0; number < std::ssize(body.steps); ++number) {
     const plan::Step& step = body.steps[number];
     if (step.is_idle()) continue;
-    text += step_text(body, number, ascending);
+    text += StepWriter(body, whole, number).text(ascending);
   }
   return text;
 }

@@ -3,16 +3,17 @@
 #include <string>
 #include <string_view>
 
-#include "generator/plan/nest.hpp"
+#include "generator/plan/gpu/whole_pieces.hpp"
 
 namespace hipkiln::emit {
 
 // The text of `struct Op`: a body's arithmetic, which any skeleton can run. For each step it has
 //   Totals, Inputs<n>, Outputs<n>    the accumulators, and a Vec for each operand read and written
 //   load(io, in), store(io, out)     call io.load<k>, io.store<k> or io.store_where<k> for operand k
+//   gather(arguments, kept, in)      after the loads, reads the gathers that move whole pieces
 //   apply(arguments, kept, totals, in, out, i, turn)   computes element i; an even step reads the totals of
 //                                                      the sweep before it
-std::string op_text(const plan::Body& body, const plan::Nest& nest);
+std::string op_text(const plan::Body& body, const plan::Nest& nest, const plan::gpu::WholePieces& whole);
 
 // The lines that include what only some kernels need, from this folder of the templates.
 std::string function_includes(const plan::Body& body, std::string_view folder);

@@ -127,12 +127,14 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
   const std::string sizes = is_exact ? fmt::format("  constexpr hk::Geometry geometry = {{{}}};\n",
                                                    fmt::join(config.geometry.values(kernel.index_bits), ", "))
                                      : "";
+  const bool scatters = std::ranges::any_of(plan.body.program().stores, &ir::Store::is_scatter);
   std::string bounds = std::to_string(std::max(config.threads, config.most_block_threads));
   if (config.least_unit_blocks > 0) bounds += fmt::format(", {}", config.least_unit_blocks);
   return fmt::format(
       kernel_pattern, fmt::arg("macros", macros_text(kernel, config)), fmt::arg("file", config.skeleton.file),
-      fmt::arg("includes", function_includes(plan.body, "gpu")),
-      fmt::arg("op", op_text(plan.body, plan.nest)), fmt::arg("index_bits", kernel.index_bits),
+      fmt::arg("includes",
+               function_includes(plan.body, "gpu") + (scatters ? "#include \"gpu/scatter.hip\"\n" : "")),
+      fmt::arg("op", op_text(plan.body, plan.nest, config.whole)), fmt::arg("index_bits", kernel.index_bits),
       fmt::arg("operands", operands_text(plan.nest, config.pieces)), fmt::arg("vector", config.pieces.width),
       fmt::arg("tables", tables_text(plan.nest, config)), fmt::arg("constants", constants_text(config)),
       fmt::arg("skeleton", config.skeleton.type), fmt::arg("checks", layout_checks(kernel, config.geometry)),

@@ -56,6 +56,8 @@ struct Map {
       Step::load(io[u], in[u]);
     }
     HK_UNROLL
+    for (int u = 0; u < Config::unroll; ++u) Step::gather(launch.arguments, kept, in[u]);
+    HK_UNROLL
     for (int u = 0; u < Config::unroll; ++u) {
       if (present[u]) apply_and_store<Step, n>(io[u], launch.arguments, kept, in[u]);
     }

@@ -167,6 +167,13 @@ HK_FN T fetch(const T* address) {
   return read_value<Space::global, T>(reinterpret_cast<const u8*>(address));
 }
 
+// Neighbours that are aligned as a piece, or zeros.
+template <class T, int n>
+HK_FN void fetch_piece(Vec<T, n>& values, bool is_wanted, const T* address) {
+  values = {};
+  if (is_wanted) read<Space::global, n * sizeof(T)>(reinterpret_cast<const u8*>(address), values.word);
+}
+
 // Starts a copy to shared memory. Where the hardware can, it takes no registers and all copies are in flight
 // at once; this thread sees them after finish_copies.
 template <int bytes>

@@ -145,6 +145,8 @@ struct Sweep {
     typename Step::template Inputs<width> in[count];
     HK_UNROLL
     for (int u = 0; u < count; ++u) Step::load(io[u], in[u]);
+    HK_UNROLL
+    for (int u = 0; u < count; ++u) Step::gather(launch.arguments, kept[0], in[u]);
     if constexpr (count > 1) keep_loads_above();
     typename Step::Totals batch[kept_n];
     HK_UNROLL

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "generator/plan/geometry.hpp"
-#include "generator/plan/gpu/pieces.hpp"
+#include "generator/plan/gpu/whole_pieces.hpp"
 
 namespace hipkiln::plan::gpu {
 
@@ -25,6 +25,8 @@ enum class Chip : std::uint8_t { unused, held, streamed };
 struct Skeleton {
   std::string_view type;
   std::string_view file;
+  // It calls Step::gather after its loads, and its steps' elements lie as `pieces` says.
+  bool gathers_pieces = false;
 };
 
 // An array in Config, of a struct whose members are numbers.
@@ -55,6 +57,7 @@ struct KernelConfig {
 
   // No strategy sets these.
   int wave_size = 0;
+  WholePieces whole = {};
   bool has_next_kernel = false;  // Which may start before this one ends.
 
   template <class Value>

@@ -57,6 +57,7 @@ KernelPlan plan_kernel(KernelConfig config, const Body& body, const Nest& nest, 
   geometry.append(std::move(config.geometry));
   write_arguments(kernel, body, nest.operands, geometry, max_gpu_argument_bytes);
   config.geometry = std::move(geometry);
+  if (config.skeleton.gathers_pieces) config.whole = whole_pieces_of(body, config.pieces);
   config.wave_size = planning.target.wave_size;
   return {.kernel = std::move(kernel), .body = body, .nest = nest, .config = std::move(config)};
 }

@@ -81,7 +81,7 @@ bool is_plain_stream(const Nest& nest, const Pieces& pieces) {
 Offer offer_map(const MapStage& map, const Planning& planning) {
   const Nest& nest = map.nest;
   const auto& [axes, pieces, scattered] = map.walk;
-  KernelConfig config{.skeleton = {"Map", "gpu/map.hip"}, .pieces = pieces};
+  KernelConfig config{.skeleton = {"Map", "gpu/map.hip", true}, .pieces = pieces};
   const int most_unroll = scattered.empty() ? 8 : 2;
   const int wanted_bytes = is_plain_stream(nest, pieces) ? vector_bytes : thread_bytes;
   const int usual_unroll = std::clamp(wanted_bytes / (pieces.width * bytes_in_flight(nest)), 1, most_unroll);

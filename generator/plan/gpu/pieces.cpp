@@ -76,6 +76,11 @@ Route route_of(const Nest& nest, std::span<const Axis> axes, int operand, int wi
   const std::vector<Bound>& bounds = nest.operands[operand].bounds;
   Route route = route_inside(nest, axes, operand, width, peeled);
   route.is_bounded = !bounds.empty();
+  const Dims& steps = axes.front().strides;
+  route.is_still = steps[operand] == 0 &&
+                   std::ranges::all_of(bounds, [&](const Bound& bound) { return steps[bound.operand] == 0; });
+  route.counts = route.access == Access::position && width > 1 && steps[operand] == 1 &&
+                 keeps_its_sign(nest, axes, operand, width, peeled);
   route.straddles = !std::ranges::all_of(
       bounds, [&](const Bound& bound) { return keeps_its_sign(nest, axes, bound.operand, width, peeled); });
   return route;

@@ -25,6 +25,8 @@ struct Route {
   int on_chip = -1;
   bool is_bounded = false;
   bool straddles = true;  // A bound may hold for only a part of a piece.
+  bool is_still = false;  // All elements of a piece are the same.
+  bool counts = false;    // A position that goes up by 1 from a multiple of the width.
 };
 
 struct Pieces {

@@ -29,7 +29,7 @@ bool is_longest_held(const SweepShape& shape, const Nest& nest, const Target& ta
 
 KernelConfig sweep_config(const SweepShape& shape, const Body& body, const Nest& nest, const Target& target) {
   const Team& team = shape.team;
-  KernelConfig config{.skeleton = {"Sweep", "gpu/sweep.hip"},
+  KernelConfig config{.skeleton = {"Sweep", "gpu/sweep.hip", true},
                       .pieces = shape.pieces,
                       .blocks = shape.blocks(),
                       .threads = team.threads(),
