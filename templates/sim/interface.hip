@@ -13,6 +13,7 @@ struct HkSim {
   void (*shared_access)(HkSim*, const void* address, int bytes, bool writes);
   void (*barrier)(HkSim*);
   unsigned (*shuffle)(HkSim*, int lane, unsigned word);
+  void (*pause)(HkSim*);
   void (*cluster_arrive)(HkSim*);
   void (*cluster_wait)(HkSim*);
   unsigned char* (*in_block)(HkSim*, unsigned char* address, int rank);

@@ -23,6 +23,7 @@ static HkSim* hk_sim;
 #define __builtin_amdgcn_workgroup_id_y() (hk_sim->block_y)
 #define __builtin_amdgcn_fence(order, scope) ((void)0)
 #define __builtin_amdgcn_s_barrier() hk_sim->barrier(hk_sim)
+#define __builtin_amdgcn_s_sleep(time) hk_sim->pause(hk_sim)
 #define __builtin_amdgcn_ds_bpermute(byte_address, word) hk_sim->shuffle(hk_sim, (byte_address) / 4, word)
 #define __builtin_amdgcn_rcpf(x) hk_sim_flush(1.0f / hk_sim_flush(x))
 #define __builtin_amdgcn_rsqf(x) (1.0f / __builtin_sqrtf(hk_sim_flush(x)))

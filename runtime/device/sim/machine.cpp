@@ -58,6 +58,7 @@ class Machine : HkSim {
               .shared_access = &hook<&Machine::check_shared>,
               .barrier = &hook<&Machine::wait_for_block>,
               .shuffle = &hook<&Machine::exchange>,
+              .pause = &hook<&Machine::wait_for_other_block>,
               .cluster_arrive = &hook<&Machine::arrive>,
               .cluster_wait = &hook<&Machine::wait_for_cluster>,
               .in_block = &hook<&Machine::map_to_block>},
@@ -281,6 +282,9 @@ class Machine : HkSim {
     wait(State::at_shuffle);
     return current_->received;
   }
+
+  // Blocks run one after another, so nothing would change.
+  void wait_for_other_block() { fault("it waits for a block that may not have started"); }
 
   void arrive() {
     Moment& now = current_->moment;

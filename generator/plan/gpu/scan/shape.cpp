@@ -1,0 +1,182 @@
+#include "generator/plan/gpu/scan/shape.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "generator/plan/gpu/keys.hpp"
+
+namespace hipkiln::plan::gpu {
+namespace {
+
+// A block loads nothing while it scans or waits, so a unit must hold far more than a map has in flight.
+constexpr int thread_bytes = 128;
+constexpr int most_thread_bytes = 256;  // With the small inputs.
+constexpr int most_thread_elements = 32;
+constexpr int most_thread_total_bytes = 64;
+constexpr int most_scan_threads = 512;
+// The totals of a lane's neighbouring slots, and of a block's tiles, are added one after another, and their
+// roundings pile up.
+constexpr std::int64_t most_together = 16;
+constexpr std::int64_t most_carried_tiles = 32;
+// Splitting costs a launch, and pays only where it spares more than so many trips to memory.
+constexpr std::int64_t few_tiles = 3;
+constexpr int blocks_to_fill_a_unit = 8;  // Twice those that run at once, so that the last ones matter little.
+constexpr int strip_bytes = 256;          // Memory serves shorter scattered runs more slowly.
+constexpr int least_row_step_bytes = 64;  // What a row's lanes load side by side.
+constexpr int post_share = 50;            // A tile's inputs should be so many times the totals that it posts.
+
+// What a piece takes in registers, in bytes.
+struct Load {
+  std::int64_t large_inputs = 0;
+  std::int64_t small_inputs = 0;
+  std::int64_t outputs = 0;
+};
+
+Load load_of(const ScanStage& stage, const Axis& along, std::int64_t width) {
+  const Step& step = stage.body.first_sweep();
+  const ir::Program& program = stage.body.program();
+  const auto in_words = [](std::int64_t bytes) { return round_up(bytes, 4); };
+  Load load;
+  for (const int k : step.reads) {
+    const Operand& operand = stage.nest.operands[k];
+    if (operand.is_position) continue;
+    (stage.nest.is_large(k) ? load.large_inputs : load.small_inputs) +=
+        in_words((along.strides[k] == 0 ? 1 : width) * operand.bytes());
+  }
+  for (const ir::NodeId id : step.nodes) {
+    if (ir::as_gather(program.nodes[id])) load.large_inputs += in_words(width * size_of(program.nodes[id].type));
+  }
+  for (const Write& write : step.writes) load.outputs += width * stage.nest.operands[write.operand].bytes();
+  return load;
+}
+
+std::int64_t unroll_for(const Load& load, int width) {
+  return power_of_two_below(std::min<std::int64_t>(
+      {thread_bytes / std::max<std::int64_t>({load.large_inputs, load.outputs, 1}),
+       most_thread_bytes / std::max<std::int64_t>(load.large_inputs + load.small_inputs, 1),
+       most_thread_elements * (width >= 8 ? 2 : 1) / width}));
+}
+
+// A scan may go against its memory, as the gradient of one does.
+Pieces pieces_for(const Nest& nest, const Axes& axes, std::int64_t most_width, bool may_peel,
+                  const Planning& planning) {
+  Axis forwards = axes.front();
+  const bool is_backwards = forwards.strides[nest.primary] < 0;
+  forwards.strides[nest.primary] = std::abs(forwards.strides[nest.primary]);
+  const std::int64_t widest = std::min<std::int64_t>(full_width(nest, forwards), most_width);
+  return choose_pieces(nest, axes, static_cast<int>(planning.tuned(key::vector, widest, 1, widest)),
+                       may_peel && !is_backwards);
+}
+
+std::int64_t block_threads(const Planning& planning) {
+  return planning.tuned(key::block, usual_threads, fewest_threads, most_scan_threads);
+}
+
+// No more items than there are, but whole waves.
+std::int64_t items_beside(std::int64_t lanes, std::int64_t item_count, const Planning& planning) {
+  return std::min(block_threads(planning) / lanes,
+                  std::max(power_of_two_above(item_count), fewest_threads / lanes));
+}
+
+bool is_worth_splitting(const ScanShape& shape, const Planning& planning) {
+  const bool fills_the_chip = shape.item_blocks() >= blocks_to_fill_a_unit * planning.target.typical_units;
+  const bool is_faster = shape.tiles() > few_tiles && !fills_the_chip;
+  return shape.tiles() > most_carried_tiles ||
+         (shape.tiles() > 1 && planning.tuned(key::parts, is_faster ? shape.tiles() : 1) > 1);
+}
+
+ScanShape shape_rows(const ScanStage& stage, const Planning& planning) {
+  const Nest& nest = stage.nest;
+  ScanShape shape{.pieces = pieces_for(nest, joined(nest.reduced, nest.kept), vector_bytes,
+                                       nest.reduced.size() == 1, planning),
+                  .kept = nest.kept,
+                  .total_bytes = stage.body.total_bytes()};
+  const int width = shape.pieces.width;
+  shape.slots = slots_in(nest.reduced, width);
+  // Each slot of a lane has a total of its own.
+  const std::int64_t most_unroll =
+      std::min(unroll_for(load_of(stage, nest.reduced.front(), width), width),
+               power_of_two_below(most_thread_total_bytes / shape.total_bytes));
+  // A row of one tile waits for no other, and more blocks fit a unit if their threads hold less.
+  const bool is_short = 2 * shape.slots <= block_threads(planning) * most_unroll;
+  shape.unroll = planning.tuned(key::unroll, is_short ? std::max<std::int64_t>(most_unroll / 2, 1) : most_unroll);
+  const std::int64_t side_by_side = least_row_step_bytes / (width * nest.operands[nest.primary].bytes());
+  // An edge has a lane for each element.
+  const std::int64_t least_lanes = std::max<std::int64_t>(std::min(side_by_side, power_of_two_above(shape.slots)),
+                                                          shape.pieces.peeled ? width : 1);
+  shape.lanes = std::min(std::max(power_of_two_above(divide_up(shape.slots, shape.unroll)), least_lanes),
+                         block_threads(planning));
+  shape.unroll = std::min(shape.unroll, power_of_two_above(divide_up(shape.slots, shape.lanes)));
+  shape.items = items_beside(shape.lanes, points_in(nest.kept), planning);
+  shape.is_split = is_worth_splitting(shape, planning);
+  return shape;
+}
+
+// Whether the next row comes in memory before the columns of the next kept axis do.
+bool has_separate_runs(const Nest& nest) {
+  const auto stride = [&](const Axis& axis) { return std::abs(axis.strides[nest.primary]); };
+  return nest.kept.size() > 1 && stride(nest.reduced[0]) < stride(nest.kept[1]);
+}
+
+// Gives a block a strip of at least `items`, and more where the columns are too short for its lanes.
+void lay_out_strips(ScanShape& shape, std::int64_t items, const Nest& nest, const Planning& planning) {
+  const std::int64_t threads = block_threads(planning);
+  const std::int64_t item_count = slots_in(nest.kept, shape.pieces.width);
+  const std::int64_t adjacent = has_separate_runs(nest) ? shape.run_items : item_count;
+  const std::int64_t strip =
+      planning.tuned(key::items, std::min({items, power_of_two_above(adjacent), threads}), 1, threads);
+  shape.lanes = std::min(threads / strip, power_of_two_above(divide_up(shape.slots, shape.unroll)));
+  shape.items = std::max(strip, items_beside(shape.lanes, item_count, planning));
+  // A strip that went on into the next run would share its sectors with another block.
+  shape.kept = nest.kept;
+  if (shape.items >= shape.run_items && shape.items < 4 * shape.run_items && has_separate_runs(nest))
+    shape.kept.front().extent = power_of_two_above(shape.run_items) * shape.pieces.width;
+  shape.is_split = is_worth_splitting(shape, planning);
+}
+
+ScanShape shape_columns(const ScanStage& stage, const Planning& planning) {
+  const Nest& nest = stage.nest;
+  const int total_bytes = stage.body.total_bytes();
+  ScanShape shape{.columns = true,
+                  .pieces = pieces_for(nest, joined(nest.kept, nest.reduced),
+                                       power_of_two_below(most_thread_total_bytes / total_bytes), false, planning),
+                  .slots = points_in(nest.reduced),
+                  .total_bytes = total_bytes};
+  const int width = shape.pieces.width;
+  const Load load = load_of(stage, nest.kept.front(), width);
+  shape.run_items = nest.kept.front().extent / width;
+  shape.unroll = std::min(planning.tuned(key::unroll, unroll_for(load, width)), power_of_two_above(shape.slots));
+
+  const std::int64_t piece_bytes = std::clamp<std::int64_t>(
+      nest.operands[nest.primary].is_position ? load.large_inputs : width * nest.operands[nest.primary].bytes(), 1,
+      vector_bytes);
+  const std::int64_t items = power_of_two_below(strip_bytes / piece_bytes);
+  lay_out_strips(shape, items, nest, planning);
+  // Each posted word has a flag as large as itself. Narrower tiles are taller.
+  const std::int64_t item_bytes = shape.lanes * shape.unroll * std::max(load.large_inputs, load.outputs);
+  if (shape.is_split && item_bytes < post_share * 2 * width * total_bytes)
+    lay_out_strips(shape, items / 2, nest, planning);
+
+  // Where a row is a sector or less, a wave's accesses must take neighbouring rows, as far as the lanes have
+  // registers for the totals of stripes.
+  const bool is_skinny = std::min(shape.items, shape.run_items) * piece_bytes <= sector_bytes && shape.lanes > 1;
+  const std::int64_t most_stripes = power_of_two_below(most_thread_total_bytes / (width * total_bytes));
+  shape.together = std::min(is_skinny ? std::max<std::int64_t>(shape.unroll / most_stripes, 1) : shape.unroll,
+                            most_together);
+  return shape;
+}
+
+}  // namespace
+
+Direction direction_of(const Nest& nest, const Planning& planning) {
+  const std::int64_t kept = std::abs(nest.kept.front().strides[nest.primary]);
+  const std::int64_t scanned = std::abs(nest.reduced.front().strides[nest.primary]);
+  return planning.is_on(key::columns, kept != 0 && (scanned == 0 || kept < scanned)) ? Direction::columns
+                                                                                    : Direction::rows;
+}
+
+ScanShape shape_scan(const ScanStage& stage, const Planning& planning) {
+  return (direction_of(stage.nest, planning) == Direction::columns ? shape_columns : shape_rows)(stage, planning);
+}
+
+}  // namespace hipkiln::plan::gpu

@@ -1,0 +1,91 @@
+// Plans templates/gpu/scan.hip.
+#include "generator/plan/gpu/scan/strategies.hpp"
+
+#include <algorithm>
+
+#include "generator/plan/gpu/kernel.hpp"
+#include "generator/plan/gpu/scan/relay.hpp"
+#include "generator/plan/gpu/sweep.hpp"
+
+namespace hipkiln::plan::gpu {
+namespace {
+
+KernelConfig scan_config(const ScanShape& shape, const Nest& nest, const Target& target) {
+  const std::int64_t wave_lanes =
+      std::clamp<std::int64_t>(target.wave_size / (shape.columns ? shape.items : 1), 1, shape.lanes);
+  const std::int64_t waves = shape.lanes / wave_lanes;
+  const std::int64_t set_bytes = waves > 1 ? round_up(waves * shape.block_total_bytes(), vector_bytes) : 0;
+  KernelConfig config{.skeleton = {"Scan", "gpu/scan.hip"},
+                      .pieces = shape.pieces,
+                      .blocks = shape.item_blocks() * (shape.is_split ? shape.tiles() : 1),
+                      .threads = shape.threads(),
+                      .shared_bytes = 2 * set_bytes + (shape.is_split ? vector_bytes : 0)};
+  config.pieces.routes.resize(nest.operands.size());
+
+  Axes kept = nest.kept;
+  kept.front().extent = shape.kept.front().extent;
+  Geometry& geometry = config.geometry;
+  geometry.add("team.item_bits", log2_of(shape.items));
+  geometry.add("team.lane_bits", log2_of(shape.lanes));
+  geometry.add("team.wave_lane_bits", log2_of(wave_lanes));
+  geometry.add("team.set_bytes", set_bytes);
+  geometry.add_struct("relay", relay_geometry(shape, 2 * set_bytes, target));
+  geometry.add_struct("kept", runs_geometry(kept, shape.columns ? shape.pieces : Pieces{}));
+  geometry.add_struct("scanned", runs_geometry(nest.reduced, shape.columns ? Pieces{} : shape.pieces));
+  geometry.add("run_items", shape.run_items);
+  geometry.add_divisor("item_blocks", shape.item_blocks());
+  geometry.add("tiles", shape.tiles());
+  config.set("columns", shape.columns);
+  config.set("split", shape.is_split);
+  config.set("unroll", shape.unroll);
+  config.set("together", shape.together);
+  config.set("total_bytes", shape.total_bytes);
+  config.set("kept_rank", nest.kept.size());
+  config.set("scanned_rank", nest.reduced.size());
+  config.set("fit", shape.pieces.fit());
+  config.set("anchor", nest.primary);
+  config.add_detail(shape.columns ? "column pieces a block" : "rows a block", shape.items);
+  config.add_detail("threads each", shape.lanes);
+  config.add_detail("pieces a thread", shape.unroll);
+  config.add_detail("tiles each", shape.tiles());
+  return config;
+}
+
+Proposal propose_split(const ScanStage& stage, Direction direction, Planning& planning) {
+  if (const auto decline = unless_going(direction, direction_of(stage.nest, planning))) return *decline;
+  const ScanShape shape = shape_scan(stage, planning);
+  if (!shape.is_split) return Decline{"one block can take the whole length"};
+  const std::int64_t bytes = relay_bytes(shape);
+  const std::int64_t offset = planning.take_scratch(bytes);
+  Nest nest = stage.nest;
+  add_workspace(nest, offset, bytes);
+  Offer offer(clearing_kernel(offset, bytes, planning));
+  offer.kernels.push_back(plan_kernel(scan_config(shape, nest, planning.target), stage.body, nest, planning));
+  return offer;
+}
+
+Proposal propose_whole(const ScanStage& stage, Direction direction, Planning& planning) {
+  if (const auto decline = unless_going(direction, direction_of(stage.nest, planning))) return *decline;
+  return Offer(plan_kernel(scan_config(shape_scan(stage, planning), stage.nest, planning.target), stage.body,
+                           stage.nest, planning));
+}
+
+}  // namespace
+
+Proposal propose_split_scan_columns(const ScanStage& stage, Planning& planning) {
+  return propose_split(stage, Direction::columns, planning);
+}
+
+Proposal propose_scan_columns(const ScanStage& stage, Planning& planning) {
+  return propose_whole(stage, Direction::columns, planning);
+}
+
+Proposal propose_split_scan_rows(const ScanStage& stage, Planning& planning) {
+  return propose_split(stage, Direction::rows, planning);
+}
+
+Proposal propose_scan_rows(const ScanStage& stage, Planning& planning) {
+  return propose_whole(stage, Direction::rows, planning);
+}
+
+}  // namespace hipkiln::plan::gpu

@@ -1,0 +1,132 @@
+// Passes totals from tile to tile, where each tile of a scan has its own block.
+//
+// Blocks take tiles in the order in which they start, so a block waits only for blocks that are running. The
+// totals form a fixed tree, so the bits don't depend on who is first. Write a tile's number in some radix: a
+// *span* of level l is radix^l tiles, and before the tile lie as many spans of each level as its digit there.
+// Each tile posts the total of the longest span that it ends.
+//
+// Every posted word has a flag beside it in one atomic access, which spares the fences that are slow on MI300.
+// The workspace must start as zeros.
+#pragma once
+#include "gpu/scan_team.hip"
+
+namespace hk {
+
+#ifdef __CUDACC_RTC__
+
+HK_FN u64 count_up(u64* counter) { return atomicAdd(counter, u64(1)); }
+#if __CUDA_ARCH__ >= 700
+HK_FN void post_word(u64* address, u64 word) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(address), "l"(word) : "memory");
+}
+HK_FN u64 poll_word(const u64* address) {
+  u64 word;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");
+  return word;
+}
+HK_FN void pause() { __nanosleep(100); }
+#else
+HK_FN void post_word(u64* address, u64 word) { *static_cast<volatile u64*>(address) = word; }
+HK_FN u64 poll_word(const u64* address) { return *static_cast<const volatile u64*>(address); }
+HK_FN void pause() {}
+#endif
+
+#else
+
+HK_FN u64 count_up(u64* counter) {
+  HK_ACCESS(Space::global, counter, 8, 8, true);
+  return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+}
+HK_FN void post_word(u64* address, u64 word) {
+  HK_ACCESS(Space::global, address, 8, 8, true);
+  __atomic_store_n(address, word, __ATOMIC_RELAXED);
+}
+HK_FN u64 poll_word(const u64* address) {
+  HK_ACCESS(Space::global, address, 8, 8, false);
+  return __atomic_load_n(address, __ATOMIC_RELAXED);
+}
+HK_FN void pause() { __builtin_amdgcn_s_sleep(2); }
+
+#endif
+
+template <class Index>
+struct Relay {
+  static constexpr int counter_bytes = 128;  // A line of its own.
+
+  Index digit_bits;
+  Index levels;
+  Index share;  // Of the levels * radix places of spans, those that one lane looks at.
+  Index ticket_offset;  // In shared memory.
+
+  // How many blocks have started before this one. Every thread must call it.
+  HK_FN Index take_ticket(u8* workspace) const {
+    u8* const place = shared_memory() + int(ticket_offset);
+    if (thread_index() == 0)
+      write_value<Space::shared>(place, Index(count_up(reinterpret_cast<u64*>(workspace))));
+    block_barrier();
+    return read_value<Space::shared, Index>(place);
+  }
+
+  // Posts what later tiles need of `own`, and returns the total of the tiles before. `first_tile` counts the
+  // tiles of the other blocks' items that come first. Every thread must call it.
+  template <class Team, class Totals>
+  HK_FN Totals pass_on(const Totals& own, Index tile, Index first_tile, u8* workspace, const Team& team,
+                       int& set) const {
+    const int step = WordsOf<Totals>::count << team.item_bits;
+    u64* const posts = reinterpret_cast<u64*>(workspace + counter_bytes) + i64(first_tile) * step + team.item();
+    int ended = 0;
+    while (digit(tile, ended) == last_digit()) ++ended;
+    // The post waits only for the tiles of its own span. Otherwise each span would wait for the one before.
+    Totals inside;
+    if (ended > 0) inside = team.total_of(collect<Totals>(posts, tile, 0, ended, team), set);
+    if (team.lane() == 0) post(posts + i64(tile) * step, followed_by(inside, own), team.items());
+    return followed_by(team.total_of(collect<Totals>(posts, tile, ended, int(levels), team), set), inside);
+  }
+
+ private:
+  HK_FN int last_digit() const { return (1 << digit_bits) - 1; }
+  HK_FN int digit(Index tile, int level) const { return int(tile >> (level * digit_bits)) & last_digit(); }
+
+  // This lane's share of the spans before `tile`, of the levels from `least` up to `end`.
+  template <class Totals, class Team>
+  HK_FN Totals collect(const u64* posts, Index tile, int least, int end, const Team& team) const {
+    Totals total;
+    HK_NO_UNROLL
+    for (int place = team.lane() * int(share); place < (team.lane() + 1) * int(share); ++place) {
+      const int level = int(levels) - 1 - (place >> digit_bits);
+      if (level < least || level >= end) continue;
+      const int later_spans = digit(tile, level) - 1 - (place & last_digit());
+      if (later_spans < 0) continue;
+      const int shift = level * int(digit_bits);
+      const Index poster = (((tile >> shift) - later_spans) << shift) - 1;
+      total.merge(await<Totals>(posts + i64(poster) * (WordsOf<Totals>::count << team.item_bits), team.items()));
+    }
+    return total;
+  }
+
+  // The words of neighbouring items lie side by side.
+  template <class Totals>
+  static HK_FN void post(u64* first, const Totals& totals, int items) {
+    const auto raw = bit_cast<WordsOf<Totals>>(totals);
+    HK_UNROLL
+    for (int w = 0; w < raw.count; ++w) post_word(first + w * items, u64(1) << 32 | raw.word[w]);
+  }
+
+  template <class Totals>
+  static HK_FN Totals await(const u64* first, int items) {
+    WordsOf<Totals> raw;
+    while (true) {
+      u32 have_come = 1;
+      HK_UNROLL
+      for (int w = 0; w < raw.count; ++w) {
+        const u64 flagged = poll_word(first + w * items);
+        raw.word[w] = u32(flagged);
+        have_come &= u32(flagged >> 32);
+      }
+      if (have_come != 0) return bit_cast<Totals>(raw);
+      pause();
+    }
+  }
+};
+
+}  // namespace hk
