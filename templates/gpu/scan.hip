@@ -61,7 +61,7 @@ struct Scan {
       typename Setup::template Outputs<kept_n> nothing;
       NoTotals none;
       Setup::load(origin, in);
-      Setup::gather(launch.arguments, kept[0], in);
+      IdleStep::load(/*Setup*/ launch.arguments, kept[0], in);
       HK_UNROLL
       for (int i = 0; i < kept_n; ++i) Setup::apply(launch.arguments, kept[i], none, in, nothing, i, Turn{});
     }
@@ -82,8 +82,8 @@ struct Scan {
   }
 
   template <int width>
-  HK_FN void apply(const typename Step::template Inputs<width>& in, typename Step::template Outputs<width>& out,
-                   Totals& totals) {
+  HK_FN void apply(const typename Step::template Inputs<width>& in,
+                   typename Step::template Outputs<width>& out, Totals& totals) {
     HK_UNROLL
     for (int i = 0; i < width; ++i) {
       const int column = Config::columns ? i : 0;
@@ -116,7 +116,7 @@ struct Scan {
 
   HK_FN void add_edge(Edge& one, Totals& totals) {
     if (!one.is_present) return;
-    Step::gather(launch.arguments, kept[0], one.in);
+    IdleStep::load(/*Step*/ launch.arguments, kept[0], one.in);
     add<1>(one.in, totals);
   }
 
@@ -131,10 +131,12 @@ struct Scan {
   template <class PassOn>
   HK_FN void run_tile(Index tile, PassOn& pass_on) {
     const auto& team = geometry.team;
-    const Index first = (tile * team.lanes() + team.wave() * team.wave_lanes()) * unroll + team.wave_lane() * together;
+    const Index first =
+        (tile * team.lanes() + team.wave() * team.wave_lanes()) * unroll + team.wave_lane() * together;
     Index slot[unroll];
     HK_UNROLL
-    for (int u = 0; u < unroll; ++u) slot[u] = first + u / together * together * team.wave_lanes() + u % together;
+    for (int u = 0; u < unroll; ++u)
+      slot[u] = first + u / together * together * team.wave_lanes() + u % together;
 
     Edge front, back;
     if constexpr (edge) {
@@ -145,11 +147,12 @@ struct Scan {
     typename Step::template Inputs<n> in[unroll];
     Totals before[stripes];
     if (first < slots) {
-      // Past the end the first piece is read again, so that the loads need no branch. Only an edge comes later.
+      // Past the end the first piece is read again, so that the loads need no branch. Only an edge comes
+      // later.
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) Step::load(piece_in(slot[u] < slots ? slot[u] : first), in[u]);
       HK_UNROLL
-      for (int u = 0; u < unroll; ++u) Step::gather(launch.arguments, kept[0], in[u]);
+      for (int u = 0; u < unroll; ++u) IdleStep::load(/*Step*/ launch.arguments, kept[0], in[u]);
       keep_loads_above();
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) {
