@@ -29,7 +29,7 @@ struct Scan {
 
   struct Geometry {
     Grid<Index> grid;
-    ScanTeam<Index, Config::columns> team;
+    ScanTeam<Index, Config::columns, Config::fills_waves> team;
     Relay<Index> relay;
     Runs<Config, Config::kept_rank - 1, kept_n, Fit::exact> kept;
     Runs<Config, Config::scanned_rank - 1, n / kept_n, Fit::exact> scanned;
@@ -127,16 +127,18 @@ struct Scan {
     Step::store(one.place, out);
   }
 
-  // `pass_on` is given the tile's total, and returns that of all before it.
+  // From a lane's first slot of a tile to its slot `u`.
+  HK_FN int distance(int u) const {
+    return u / together * together * geometry.team.wave_lanes() + u % together;
+  }
+
+  // `pass_on` is given the tile's total, and puts that of all before it in front of its second argument.
   template <class PassOn>
   HK_FN void run_tile(Index tile, PassOn& pass_on) {
     const auto& team = geometry.team;
     const Index first =
-        (tile * team.lanes() + team.wave() * team.wave_lanes()) * unroll + team.wave_lane() * together;
-    Index slot[unroll];
-    HK_UNROLL
-    for (int u = 0; u < unroll; ++u)
-      slot[u] = first + u / together * together * team.wave_lanes() + u % together;
+        (tile * team.lanes() + team.lane() - team.wave_lane()) * unroll + team.wave_lane() * together;
+    const Index left = slots - first;
 
     Edge front, back;
     if constexpr (edge) {
@@ -146,18 +148,19 @@ struct Scan {
     }
     typename Step::template Inputs<n> in[unroll];
     Totals before[stripes];
-    if (first < slots) {
+    if (left > 0) {
       // Past the end the first piece is read again, so that the loads need no branch. Only an edge comes
       // later.
       HK_UNROLL
-      for (int u = 0; u < unroll; ++u) Step::load(piece_in(slot[u] < slots ? slot[u] : first), in[u]);
+      for (int u = 0; u < unroll; ++u)
+        Step::load(piece_in(first + (distance(u) < left ? distance(u) : 0)), in[u]);
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) IdleStep::load(/*Step*/ launch.arguments, kept[0], in[u]);
       keep_loads_above();
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) {
         add<n>(in[u], before[edge + u / together]);
-        if (edge && slot[u] >= slots) before[edge + u] = {};
+        if (edge && distance(u) >= left) before[edge + u] = {};
       }
     }
     if constexpr (edge) {
@@ -167,9 +170,9 @@ struct Scan {
 
     Totals start = team.scan_lanes(before);
     const Totals of_tile = team.scan_waves(start, set);
-    start = followed_by(pass_on(of_tile), start);
+    pass_on(of_tile, start);
 
-    if (first < slots) {
+    if (left > 0) {
       // All the outputs come first, since what they read can't be moved above a store.
       typename Step::template Outputs<n> out[unroll];
       Totals running;
@@ -180,7 +183,7 @@ struct Scan {
       }
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) {
-        if (slot[u] < slots) Step::store(piece_in(slot[u]), out[u]);
+        if (distance(u) < left) Step::store(piece_in(first + distance(u)), out[u]);
       }
     }
     if constexpr (edge) {
@@ -191,10 +194,9 @@ struct Scan {
 
   struct Carry {
     Totals so_far;
-    HK_FN Totals operator()(const Totals& of_tile) {
-      const Totals before = so_far;
+    HK_FN void operator()(const Totals& of_tile, Totals& start) {
+      start = followed_by(so_far, start);
       so_far.merge(of_tile);
-      return before;
     }
   };
 
@@ -203,10 +205,10 @@ struct Scan {
     Scan& scan;
     Index item_block;
     Index tile;
-    HK_FN Totals operator()(const Totals& of_tile) const {
+    HK_FN void operator()(const Totals& of_tile, Totals& start) const {
       const Geometry& geometry = scan.geometry;
-      return geometry.relay.pass_on(of_tile, tile, item_block * geometry.tiles,
-                                    scan.launch.pointer[Config::operands - 1], geometry.team, scan.set);
+      geometry.relay.pass_on(of_tile, start, tile, item_block * geometry.tiles,
+                             scan.launch.pointer[Config::operands - 1], geometry.team, scan.set);
     }
   };
 

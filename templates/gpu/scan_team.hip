@@ -46,7 +46,8 @@ HK_FN T from_lane_at(const T& value, int distance) {
 
 // A block works on several items (a row, or a piece of columns), each with several lanes. All counts are
 // powers of two. With `columns`, neighbouring threads have neighbouring items; otherwise they share one.
-template <class Index, bool columns>
+// With `fills_waves` a row has a whole wave or more, and a lane's slots are known distances apart.
+template <class Index, bool columns, bool fills_waves>
 struct ScanTeam {
   Index item_bits;
   Index lane_bits;
@@ -55,7 +56,7 @@ struct ScanTeam {
 
   HK_FN int items() const { return 1 << item_bits; }
   HK_FN int lanes() const { return 1 << lane_bits; }
-  HK_FN int wave_lanes() const { return 1 << wave_lane_bits; }
+  HK_FN int wave_lanes() const { return fills_waves ? wave_size : 1 << wave_lane_bits; }
   HK_FN int waves() const { return lanes() >> wave_lane_bits; }
   HK_FN int item() const { return columns ? thread_index() & (items() - 1) : thread_index() >> lane_bits; }
   HK_FN int lane() const { return columns ? thread_index() >> item_bits : thread_index() & (lanes() - 1); }

@@ -9,6 +9,7 @@ namespace hipkiln::plan::gpu {
 namespace {
 
 constexpr int counter_bytes = 128;
+constexpr int line_words = 16;
 constexpr int most_digit_bits = 6;
 constexpr int unit_blocks = 4;  // That run at once.
 
@@ -21,11 +22,11 @@ std::int64_t share_for(const ScanShape& shape, int digit_bits) {
   return divide_up(digits_for(shape.tiles(), digit_bits) << digit_bits, shape.lanes);
 }
 
-// The radix with the fewest trips to memory in a row: a lane's own, and one for each level that a total climbs
-// among the tiles that run at once.
+// The radix with the fewest trips to memory in a row: a lane's own, and one for each level that a total
+// climbs among the tiles that run at once.
 int choose_digit_bits(const ScanShape& shape, const Target& target) {
-  const std::int64_t running =
-      std::min(shape.tiles(), divide_up(std::int64_t{unit_blocks} * target.typical_units, shape.item_blocks()));
+  const std::int64_t running = std::min(
+      shape.tiles(), divide_up(std::int64_t{unit_blocks} * target.typical_units, shape.item_blocks()));
   return std::ranges::min(std::views::iota(1, most_digit_bits + 1), {},
                           [&](int bits) { return share_for(shape, bits) + digits_for(running, bits); });
 }
@@ -43,8 +44,8 @@ Geometry relay_geometry(const ScanShape& shape, std::int64_t ticket_offset, cons
 }
 
 std::int64_t relay_bytes(const ScanShape& shape) {
-  return round_up(counter_bytes + shape.item_blocks() * shape.tiles() * 2 * shape.block_total_bytes(),
-                  vector_bytes);
+  const std::int64_t posts = round_up(shape.item_blocks() * shape.tiles() * shape.items, line_words);
+  return counter_bytes + posts * 2 * shape.item_columns() * shape.total_bytes;
 }
 
 KernelPlan clearing_kernel(std::int64_t offset, std::int64_t bytes, Planning& planning) {
@@ -52,11 +53,12 @@ KernelPlan clearing_kernel(std::int64_t offset, std::int64_t bytes, Planning& pl
   const std::int64_t words = bytes / size_of(word);
   const ir::AxisSet all = ir::axis_bit(0);
   const Stage& stage = planning.keep(
-      {.program = {.label = "clear",
-                   .tensors = {{.dtype = word, .shape = {words}, .strides = {1}, .offset = offset / size_of(word)}},
-                   .extents = {words},
-                   .nodes = {{.type = word, .op = ir::Constant{std::int64_t{0}}}},
-                   .stores = {{{.index = {{.terms = {{.axis = 0}}}}}, all}}},
+      {.program =
+           {.label = "clear",
+            .tensors = {{.dtype = word, .shape = {words}, .strides = {1}, .offset = offset / size_of(word)}},
+            .extents = {words},
+            .nodes = {{.type = word, .op = ir::Constant{std::int64_t{0}}}},
+            .stores = {{{.index = {{.terms = {{.axis = 0}}}}}, all}}},
        .kept = all});
   // The tunings are the scan's.
   const Tuning none;

@@ -11,8 +11,11 @@ namespace {
 // A block loads nothing while it scans or waits, so a unit must hold far more than a map has in flight.
 constexpr int thread_bytes = 128;
 constexpr int most_thread_bytes = 256;  // With the small inputs.
-constexpr int most_thread_elements = 32;
-constexpr int most_thread_total_bytes = 64;
+constexpr int most_thread_elements = 64;
+constexpr int most_thread_total_bytes = 64;  // Of all its stripes.
+// A thread holds several sets of its columns' totals, and gains little from pieces wider than this.
+constexpr int most_column_total_bytes = 32;
+constexpr int enough_columns = 4;
 constexpr int most_scan_threads = 512;
 // The totals of a lane's neighbouring slots, and of a block's tiles, are added one after another, and their
 // roundings pile up.
@@ -20,8 +23,9 @@ constexpr std::int64_t most_together = 16;
 constexpr std::int64_t most_carried_tiles = 32;
 // Splitting costs a launch, and pays only where it spares more than so many trips to memory.
 constexpr std::int64_t few_tiles = 3;
-constexpr int blocks_to_fill_a_unit = 8;  // Twice those that run at once, so that the last ones matter little.
-constexpr int strip_bytes = 256;          // Memory serves shorter scattered runs more slowly.
+constexpr int blocks_to_fill_a_unit =
+    8;                            // Twice those that run at once, so that the last ones matter little.
+constexpr int strip_bytes = 256;  // Memory serves shorter scattered runs more slowly.
 constexpr int least_row_step_bytes = 64;  // What a row's lanes load side by side.
 constexpr int post_share = 50;            // A tile's inputs should be so many times the totals that it posts.
 
@@ -30,6 +34,8 @@ struct Load {
   std::int64_t large_inputs = 0;
   std::int64_t small_inputs = 0;
   std::int64_t outputs = 0;
+
+  [[nodiscard]] std::int64_t bytes() const { return std::max(large_inputs + small_inputs, outputs); }
 };
 
 Load load_of(const ScanStage& stage, const Axis& along, std::int64_t width) {
@@ -44,7 +50,8 @@ Load load_of(const ScanStage& stage, const Axis& along, std::int64_t width) {
         in_words((along.strides[k] == 0 ? 1 : width) * operand.bytes());
   }
   for (const ir::NodeId id : step.nodes) {
-    if (ir::as_gather(program.nodes[id])) load.large_inputs += in_words(width * size_of(program.nodes[id].type));
+    if (ir::as_gather(program.nodes[id]))
+      load.large_inputs += in_words(width * size_of(program.nodes[id].type));
   }
   for (const Write& write : step.writes) load.outputs += width * stage.nest.operands[write.operand].bytes();
   return load;
@@ -54,7 +61,7 @@ std::int64_t unroll_for(const Load& load, int width) {
   return power_of_two_below(std::min<std::int64_t>(
       {thread_bytes / std::max<std::int64_t>({load.large_inputs, load.outputs, 1}),
        most_thread_bytes / std::max<std::int64_t>(load.large_inputs + load.small_inputs, 1),
-       most_thread_elements * (width >= 8 ? 2 : 1) / width}));
+       most_thread_elements / width}));
 }
 
 // A scan may go against its memory, as the gradient of one does.
@@ -93,17 +100,19 @@ ScanShape shape_rows(const ScanStage& stage, const Planning& planning) {
                   .total_bytes = stage.body.total_bytes()};
   const int width = shape.pieces.width;
   shape.slots = slots_in(nest.reduced, width);
+  const Load load = load_of(stage, nest.reduced.front(), width);
+  shape.slot_bytes = load.bytes();
   // Each slot of a lane has a total of its own.
   const std::int64_t most_unroll =
-      std::min(unroll_for(load_of(stage, nest.reduced.front(), width), width),
-               power_of_two_below(most_thread_total_bytes / shape.total_bytes));
+      std::min(unroll_for(load, width), power_of_two_below(most_thread_total_bytes / shape.total_bytes));
   // A row of one tile waits for no other, and more blocks fit a unit if their threads hold less.
   const bool is_short = 2 * shape.slots <= block_threads(planning) * most_unroll;
-  shape.unroll = planning.tuned(key::unroll, is_short ? std::max<std::int64_t>(most_unroll / 2, 1) : most_unroll);
+  shape.unroll =
+      planning.tuned(key::unroll, is_short ? std::max<std::int64_t>(most_unroll / 2, 1) : most_unroll);
   const std::int64_t side_by_side = least_row_step_bytes / (width * nest.operands[nest.primary].bytes());
   // An edge has a lane for each element.
-  const std::int64_t least_lanes = std::max<std::int64_t>(std::min(side_by_side, power_of_two_above(shape.slots)),
-                                                          shape.pieces.peeled ? width : 1);
+  const std::int64_t least_lanes = std::max<std::int64_t>(
+      std::min(side_by_side, power_of_two_above(shape.slots)), shape.pieces.peeled ? width : 1);
   shape.lanes = std::min(std::max(power_of_two_above(divide_up(shape.slots, shape.unroll)), least_lanes),
                          block_threads(planning));
   shape.unroll = std::min(shape.unroll, power_of_two_above(divide_up(shape.slots, shape.lanes)));
@@ -137,19 +146,24 @@ void lay_out_strips(ScanShape& shape, std::int64_t items, const Nest& nest, cons
 ScanShape shape_columns(const ScanStage& stage, const Planning& planning) {
   const Nest& nest = stage.nest;
   const int total_bytes = stage.body.total_bytes();
+  const std::int64_t most_width = std::min<std::int64_t>(
+      power_of_two_below(most_column_total_bytes / total_bytes),
+      std::max(enough_columns, vector_bytes / 2 / nest.operands[nest.primary].bytes()));
   ScanShape shape{.columns = true,
-                  .pieces = pieces_for(nest, joined(nest.kept, nest.reduced),
-                                       power_of_two_below(most_thread_total_bytes / total_bytes), false, planning),
+                  .pieces = pieces_for(nest, joined(nest.kept, nest.reduced), most_width, false, planning),
                   .slots = points_in(nest.reduced),
                   .total_bytes = total_bytes};
   const int width = shape.pieces.width;
   const Load load = load_of(stage, nest.kept.front(), width);
+  shape.slot_bytes = load.bytes();
   shape.run_items = nest.kept.front().extent / width;
-  shape.unroll = std::min(planning.tuned(key::unroll, unroll_for(load, width)), power_of_two_above(shape.slots));
+  shape.unroll =
+      std::min(planning.tuned(key::unroll, unroll_for(load, width)), power_of_two_above(shape.slots));
 
-  const std::int64_t piece_bytes = std::clamp<std::int64_t>(
-      nest.operands[nest.primary].is_position ? load.large_inputs : width * nest.operands[nest.primary].bytes(), 1,
-      vector_bytes);
+  const std::int64_t piece_bytes = std::clamp<std::int64_t>(nest.operands[nest.primary].is_position
+                                                                ? load.large_inputs
+                                                                : width * nest.operands[nest.primary].bytes(),
+                                                            1, vector_bytes);
   const std::int64_t items = power_of_two_below(strip_bytes / piece_bytes);
   lay_out_strips(shape, items, nest, planning);
   // Each posted word has a flag as large as itself. Narrower tiles are taller.
@@ -159,7 +173,8 @@ ScanShape shape_columns(const ScanStage& stage, const Planning& planning) {
 
   // Where a row is a sector or less, a wave's accesses must take neighbouring rows, as far as the lanes have
   // registers for the totals of stripes.
-  const bool is_skinny = std::min(shape.items, shape.run_items) * piece_bytes <= sector_bytes && shape.lanes > 1;
+  const bool is_skinny =
+      std::min(shape.items, shape.run_items) * piece_bytes <= sector_bytes && shape.lanes > 1;
   const std::int64_t most_stripes = power_of_two_below(most_thread_total_bytes / (width * total_bytes));
   shape.together = std::min(is_skinny ? std::max<std::int64_t>(shape.unroll / most_stripes, 1) : shape.unroll,
                             most_together);
@@ -172,11 +187,12 @@ Direction direction_of(const Nest& nest, const Planning& planning) {
   const std::int64_t kept = std::abs(nest.kept.front().strides[nest.primary]);
   const std::int64_t scanned = std::abs(nest.reduced.front().strides[nest.primary]);
   return planning.is_on(key::columns, kept != 0 && (scanned == 0 || kept < scanned)) ? Direction::columns
-                                                                                    : Direction::rows;
+                                                                                     : Direction::rows;
 }
 
 ScanShape shape_scan(const ScanStage& stage, const Planning& planning) {
-  return (direction_of(stage.nest, planning) == Direction::columns ? shape_columns : shape_rows)(stage, planning);
+  return (direction_of(stage.nest, planning) == Direction::columns ? shape_columns : shape_rows)(stage,
+                                                                                                 planning);
 }
 
 }  // namespace hipkiln::plan::gpu

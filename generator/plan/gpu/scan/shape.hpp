@@ -19,9 +19,10 @@ struct ScanShape {
   std::int64_t items = 1;      // A block.
   std::int64_t lanes = 1;
   std::int64_t unroll = 1;
-  std::int64_t together = 1;  // Those of a lane's slots that are neighbours.
-  int total_bytes = 0;        // Of a column or a row.
-  bool is_split = false;      // Each tile has its own block.
+  std::int64_t together = 1;    // Those of a lane's slots that are neighbours.
+  std::int64_t slot_bytes = 0;  // In registers.
+  int total_bytes = 0;          // Of a column or a row.
+  bool is_split = false;        // Each tile has its own block.
 
   [[nodiscard]] int item_columns() const { return columns ? pieces.width : 1; }
   [[nodiscard]] int threads() const { return static_cast<int>(items * lanes); }

@@ -10,7 +10,28 @@
 namespace hipkiln::plan::gpu {
 namespace {
 
-KernelConfig scan_config(const ScanShape& shape, const Nest& nest, const Target& target) {
+constexpr int unit_registers = 65536;
+constexpr int fewest_registers = 64;
+
+// Left to itself, NVIDIA's assembler spends a few registers too many, and a unit then holds a tile less.
+int unit_blocks_for(const ScanShape& shape, const Body& body) {
+  constexpr int for_indices = 16;
+  constexpr int for_edges = 6;
+  constexpr int for_a_node = 2;
+  constexpr int nodes_of_a_plain_scan = 4;  // A load, a conversion each way, and the total.
+  const std::int64_t totals =
+      shape.unroll / shape.together + (shape.pieces.peeled ? 2 : 0) + (shape.is_split ? 4 : 2);
+  const std::int64_t bytes =
+      shape.unroll * shape.slot_bytes + totals * shape.item_columns() * shape.total_bytes;
+  const std::int64_t nodes =
+      std::max<std::int64_t>(std::ssize(body.first_sweep().nodes) - nodes_of_a_plain_scan, 0);
+  const std::int64_t registers =
+      bytes / 4 + for_indices + (shape.pieces.peeled ? for_edges : 0) + for_a_node * nodes;
+  return static_cast<int>(unit_registers / std::max(shape.threads(), usual_threads) /
+                          std::max<std::int64_t>(round_up(registers, 8), fewest_registers));
+}
+
+KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& nest, const Target& target) {
   const std::int64_t wave_lanes =
       std::clamp<std::int64_t>(target.wave_size / (shape.columns ? shape.items : 1), 1, shape.lanes);
   const std::int64_t waves = shape.lanes / wave_lanes;
@@ -20,6 +41,7 @@ KernelConfig scan_config(const ScanShape& shape, const Nest& nest, const Target&
                       .blocks = shape.item_blocks() * (shape.is_split ? shape.tiles() : 1),
                       .threads = shape.threads(),
                       .shared_bytes = 2 * set_bytes + (shape.is_split ? vector_bytes : 0)};
+  if (target.vendor == Vendor::nvidia) config.least_unit_blocks = unit_blocks_for(shape, body);
   config.pieces.routes.resize(nest.operands.size());
 
   Axes kept = nest.kept;
@@ -36,6 +58,7 @@ KernelConfig scan_config(const ScanShape& shape, const Nest& nest, const Target&
   geometry.add_divisor("item_blocks", shape.item_blocks());
   geometry.add("tiles", shape.tiles());
   config.set("columns", shape.columns);
+  config.set("fills_waves", !shape.columns && wave_lanes == target.wave_size);
   config.set("split", shape.is_split);
   config.set("unroll", shape.unroll);
   config.set("together", shape.together);
@@ -60,14 +83,15 @@ Proposal propose_split(const ScanStage& stage, Direction direction, Planning& pl
   Nest nest = stage.nest;
   add_workspace(nest, offset, bytes);
   Offer offer(clearing_kernel(offset, bytes, planning));
-  offer.kernels.push_back(plan_kernel(scan_config(shape, nest, planning.target), stage.body, nest, planning));
+  offer.kernels.push_back(
+      plan_kernel(scan_config(shape, stage.body, nest, planning.target), stage.body, nest, planning));
   return offer;
 }
 
 Proposal propose_whole(const ScanStage& stage, Direction direction, Planning& planning) {
   if (const auto decline = unless_going(direction, direction_of(stage.nest, planning))) return *decline;
-  return Offer(plan_kernel(scan_config(shape_scan(stage, planning), stage.nest, planning.target), stage.body,
-                           stage.nest, planning));
+  return Offer(plan_kernel(scan_config(shape_scan(stage, planning), stage.body, stage.nest, planning.target),
+                           stage.body, stage.nest, planning));
 }
 
 }  // namespace
