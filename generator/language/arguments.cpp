@@ -83,7 +83,9 @@ Arguments::Arguments(const Terms& terms, const Term& call, std::span<const std::
   for (std::size_t place = 0; place < given_.size(); ++place) {
     if (place < required && given_[place] < 0)
       spec::refuse("'{}' needs its argument '{}'", function_, parameters[place]);
-    if (place >= required && given_[place] >= 0 && terms.is_none(given_[place])) given_[place] = -1;
+    if (place < required || given_[place] < 0 || !terms.is_none(given_[place])) continue;
+    given_[place] = -1;
+    is_axis_none_ |= parameters[place] == "axis";
   }
 }
 
@@ -99,7 +101,13 @@ std::string_view Arguments::string(std::string_view name) const {
 }
 
 int Arguments::axis(const Dims& shape, std::int64_t by_default) const {
-  return graph::checked_dimensions("axis", {has("axis") ? integer("axis") : by_default}, shape).front();
+  return graph::checked_dimensions("axis", {listed_axis(by_default)}, shape).front();
+}
+
+std::int64_t Arguments::listed_axis(std::int64_t by_default) const {
+  // In NumPy it means all axes as one, so the default would be a wrong result.
+  if (is_axis_none_) spec::refuse("'{}' takes no axis=None: use reshape(x, [-1]) for that", function_);
+  return has("axis") ? integer("axis") : by_default;
 }
 
 }  // namespace hipkiln::language

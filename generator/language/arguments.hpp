@@ -72,6 +72,7 @@ class Arguments {
   [[nodiscard]] std::string_view string(std::string_view name) const;
   // The dimension of `shape` that the parameter `axis` names.
   [[nodiscard]] int axis(const Dims& shape, std::int64_t by_default) const;
+  [[nodiscard]] std::int64_t listed_axis(std::int64_t by_default) const;
 
  private:
   [[nodiscard]] std::size_t place_of(std::string_view name) const;
@@ -81,6 +82,7 @@ class Arguments {
   std::span<const std::string_view> parameters_;
   std::string function_;
   std::size_t positional_;
+  bool is_axis_none_ = false;
   std::vector<int> given_;  // For each parameter, or -1.
 };
 

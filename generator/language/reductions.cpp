@@ -96,8 +96,7 @@ Shaped of_truths(const Values& values, const Arguments& arguments, std::string_v
 template <Value (*formula)(Value, graph::Axes)>
 Shaped along_a_row(const Values& values, const Arguments& arguments) {
   const auto& [x, shape] = arguments.value("x");
-  const graph::Axes row =
-      graph::checked_axes("axis", {arguments.has("axis") ? arguments.integer("axis") : -1}, shape);
+  const graph::Axes row = graph::checked_axes("axis", {arguments.listed_axis(-1)}, shape);
   return {{.value = formula(broadcast(values.as_float(x), shape), row), .reads_tensor = x.reads_tensor},
           shape};
 }

@@ -66,6 +66,9 @@ Shaped subscripted(const Terms& terms, const Term& subscript) {
           stretches.emplace_back(stretch_of(terms, terms[entry], x.shape[stretches.size()])).count);
     } else {
       const std::int64_t extent = x.shape[stretches.size()];
+      if (terms[entry].kind != Term::Kind::list && terms.value(entry, "an index").typed.reads_tensor)
+        throw ErrorAt(terms[entry].text,
+                      "an index takes a whole number; for indices from data, use take(x, i, axis=...)");
       const std::int64_t index = terms.integer(entry, "an index");
       if (terms.value(entry, "an index").typed.is_bool())
         throw ErrorAt(terms[entry].text, "an index can't be a bool");

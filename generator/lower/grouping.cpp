@@ -126,7 +126,7 @@ class Grouper {
       result_.places.of_node[scatter.base] = place;
     } else if (input && input->tensor == tensor) {
       // So that all else has read the old elements.
-      if (users_[id] == 1 && last_read_at_[id] < 0) level = last_level_;
+      if (users_[id] == 1 && output_to(graph_, tensor)->value == id) level = last_level_;
     } else {
       roots_.push_back(
           {{.value = scatter.base, .tensor = tensor, .is_copy = storage_.is_stored[scatter.base]},

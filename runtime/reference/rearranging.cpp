@@ -71,6 +71,38 @@ class RunningExpSum {
   double error_ = 0;
 };
 
+// A device may multiply any stretch of the factors first, and that may overflow or vanish where the running
+// product doesn't.
+class RunningProduct {
+ public:
+  RunningProduct(DType type, Precision precision)
+      : multiply_{scalar::Function::multiply, type, type, precision} {}
+
+  Value add(Value x) {
+    product_ = multiply_(product_, x);
+    ++count_;
+    if (x.real != 0 && std::isfinite(x.real)) logarithm_ += std::log(std::fabs(x.real));
+    least_ = std::min(least_, logarithm_);
+    greatest_ = std::max(greatest_, logarithm_);
+    rise_ = std::max(rise_, logarithm_ - least_);
+    const Precision& precision = multiply_.precision;
+    if (precision.unit == 0) return product_;
+    if (rise_ > std::log(precision.largest / 4)) return real_value(product_.real, unbounded);
+    const bool may_vanish = least_ - greatest_ < std::log(precision.smallest / precision.unit);
+    const double lost = may_vanish ? count_ * precision.smallest * std::exp(greatest_ + rise_) : 0;
+    return real_value(product_.real, product_.error + lost);
+  }
+
+ private:
+  Operation multiply_;
+  Value product_ = real_value(1);
+  double count_ = 0;
+  double logarithm_ = 0;
+  double least_ = 0;
+  double greatest_ = 0;
+  double rise_ = 0;  // The logarithm of the greatest product of a stretch.
+};
+
 bool is_less(Value a, Value b, DType type) {
   if (!is_floating(type)) return a.integer < b.integer;
   return std::isnan(b.real) ? !std::isnan(a.real) : a.real < b.real;
@@ -147,9 +179,16 @@ class Rearranger {
       const Row out(result_, index, d);
       Accumulator total(scan.reduction, node_.type, node_.shape[d], precision_of(node_.type));
       RunningExpSum exp_sum(precision_of(node_.type));
+      RunningProduct product(node_.type, precision_of(node_.type));
       for (std::int64_t position = 0; position < node_.shape[d]; ++position) {
-        total.survey(in[position], position);
-        out.set(position, scan.reduction == Reduction::exp_sum ? exp_sum.add(in[position]) : total.result());
+        if (scan.reduction == Reduction::exp_sum) {
+          out.set(position, exp_sum.add(in[position]));
+        } else if (scan.reduction == Reduction::prod && is_floating(node_.type)) {
+          out.set(position, product.add(in[position]));
+        } else {
+          total.survey(in[position], position);
+          out.set(position, total.result());
+        }
       }
     });
     return std::move(result_);

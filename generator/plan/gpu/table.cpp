@@ -114,12 +114,14 @@ constexpr Strategy strategies[] = {
 
     {.name = "split_scan_columns",
      .propose = propose_split_scan_columns,
-     .tunings = {&block, &vector, &unroll, &parts}},
-    {.name = "scan_columns", .propose = propose_scan_columns, .tunings = {&block, &vector, &unroll}},
+     .tunings = {&block, &vector, &unroll, &items, &parts}},
+    {.name = "scan_columns",
+     .propose = propose_scan_columns,
+     .tunings = {&block, &vector, &unroll, &items, &parts}},
     {.name = "split_scan_rows",
      .propose = propose_split_scan_rows,
      .tunings = {&block, &vector, &unroll, &parts}},
-    {.name = "scan_rows", .propose = propose_scan_rows, .tunings = {&block, &vector, &unroll}},
+    {.name = "scan_rows", .propose = propose_scan_rows, .tunings = {&block, &vector, &unroll, &parts}},
 
     {.name = "select_top", .propose = propose_select_top, .tunings = {&block, &unroll, &parts}},
     {.name = "sort_rows", .propose = propose_sort_rows, .tunings = {&block, &unroll}},
