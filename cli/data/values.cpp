@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 
+#include "cli/data/indices.hpp"
 #include "runtime/reference/elements.hpp"
 
 namespace hipkiln::cli {
@@ -72,6 +73,41 @@ void fill_regions(HostTensor& host, const Dims& x, DataKind kind, Dice& dice) {
   });
 }
 
+// Dice::between, for any two ends.
+std::int64_t integer_between(std::int64_t least, std::int64_t greatest, Dice& dice) {
+  const std::uint64_t count = static_cast<std::uint64_t>(greatest) - static_cast<std::uint64_t>(least) + 1;
+  return static_cast<std::int64_t>(least + (count == 0 ? dice.bits() : dice.bits() % count));
+}
+
+void fill_range(HostTensor& host, const spec::Values& range, Dice& dice) {
+  const DType dtype = host.tensor().dtype;
+  const double least = reference::to_double(range[0]);
+  const double greatest = reference::to_double(range[1]);
+  host.for_each_element([&](std::int64_t, std::byte* element) {
+    reference::write_element(dtype, element,
+                             is_floating(dtype) ? scalar::Number(std::lerp(least, greatest, dice.fraction()))
+                                                : integer_between(std::get<std::int64_t>(range[0]),
+                                                                  std::get<std::int64_t>(range[1]), dice));
+  });
+}
+
+void fill_indices(HostTensor& host, const IndexUse& use, DataKind kind, bool has_odd_ones, Dice& dice) {
+  constexpr double odd_share = 0.1;
+  const DType dtype = host.tensor().dtype;
+  const scalar::Range held = scalar::whole_numbers_of(dtype);
+  const auto usual = [&] { return integer_between(0, std::min(use.end - 1, held.greatest), dice); };
+  const std::vector<std::int64_t> few{usual(), usual(), usual()};
+  const std::vector<std::int64_t> outside{use.end, -use.end - 1, held.least, held.greatest};
+  host.for_each_element([&](std::int64_t, std::byte* element) {
+    std::int64_t index = kind == DataKind::ties ? dice.pick(few) : usual();
+    if (has_odd_ones && use.is_direct && index - use.end >= held.least && dice.chance(odd_share))
+      index -= use.end;
+    if (has_odd_ones && !use.is_checked && dice.chance(odd_share))
+      index = std::clamp(dice.pick(outside), held.least, held.greatest);
+    reference::write_element(dtype, element, index);
+  });
+}
+
 }  // namespace
 
 DataKind parse_data_kind(std::string_view name) {
@@ -98,6 +134,13 @@ void fill_random(HostTensor& host, ValueHint hint, DataKind kind, Dice& dice) {
   });
 }
 
+bool has_own_values(const spec::Case& test_case, const graph::Graph& graph, spec::TensorId tensor) {
+  const std::string& name = graph.tensors[tensor].name;
+  const spec::TestData& test = test_data_of(test_case, name);
+  return test.data || test.range || ops::value_hint(test_case.spec, name) == ValueHint::roi ||
+         index_use(graph, tensor);
+}
+
 bool fill_values(HostTensor& host, const spec::Case& test_case, const graph::Graph& graph,
                  spec::TensorId tensor, const DataOptions& options) {
   const spec::Tensor& layout = graph.tensors[tensor];
@@ -120,7 +163,11 @@ bool fill_values(HostTensor& host, const spec::Case& test_case, const graph::Gra
                             : options.kind;
   Dice dice = dice_for(options.seed, name + '/' + layout.name);
   const ValueHint hint = ops::value_hint(test_case.spec, layout.name);
-  if (hint == ValueHint::roi) {
+  if (const auto& range = test_data_of(test_case, layout.name).range) {
+    fill_range(host, *range, dice);
+  } else if (const std::optional<IndexUse> use = index_use(graph, tensor)) {
+    fill_indices(host, *use, kind, options.has_odd_indices, dice);
+  } else if (hint == ValueHint::roi) {
     fill_regions(host, std::ranges::find(graph.tensors, "x", &spec::Tensor::name)->shape, kind, dice);
   } else {
     fill_random(host, hint, kind, dice);

@@ -23,9 +23,14 @@ DataKind parse_data_kind(std::string_view name);
 struct DataOptions {
   std::int64_t seed = 1;
   DataKind kind = DataKind::plain;
+  bool has_odd_indices =
+      false;  // A few count from the end, and a few are out of range where that is allowed.
 };
 
 void fill_random(HostTensor& host, ops::ValueHint hint, DataKind kind, Dice& dice);
+
+// Whether the tensor needs more than random values of its dtype that suit the op.
+bool has_own_values(const spec::Case& test_case, const graph::Graph& graph, spec::TensorId tensor);
 
 // Sets the elements to the tensor's `data`, or else to random values if the program reads it. Gives false,
 // and sets nothing, for an output with neither.

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <shared_mutex>
 #include <vector>
 
+#include "cli/data/indices.hpp"
 #include "cli/runner/in_place.hpp"
 #include "runtime/reference/interpreter.hpp"
 #include "runtime/tools.hpp"
@@ -21,14 +23,16 @@ constexpr std::size_t guard_bytes = HostTensor::guard_bytes;
 // run only out of place, since most of their time goes in filling and comparing.
 constexpr double large_case_bytes = 256 << 20;
 
-Fault check_refusal(const spec::Case& test_case) {
-  try {
-    spec::graph_of(test_case);
-  } catch (const SpecError& error) {
-    if (std::string_view(error.what()).find(*test_case.refuse) != std::string_view::npos) return std::nullopt;
-    return fmt::format("it was refused without the word {:?}: {}", *test_case.refuse, error.what());
-  }
-  return fmt::format("it should be refused with the word {:?}, but was accepted", *test_case.refuse);
+// On a GPU a bad index is raised by the context's next call, whichever thread makes it. So a case that means
+// to have one runs alone.
+std::shared_mutex& device_turns() {
+  static auto& turns = *new std::shared_mutex;
+  return turns;
+}
+
+Fault judge_refusal(const SpecError& error, const std::string& word) {
+  if (std::string_view(error.what()).find(word) != std::string_view::npos) return std::nullopt;
+  return fmt::format("it was refused without the word {:?}: {}", word, error.what());
 }
 
 // The place of the first byte in which the device's copy differs, counted from the tensor's buffer.
@@ -80,36 +84,6 @@ class Trial {
     return std::nullopt;
   }
 
- private:
-  struct Slot {
-    HostTensor host;  // What the tensor starts with, until the interpreter overwrites an output.
-    Buffer device;
-    bool poisoned = false;
-    bool is_overwritten = false;  // An input whose device buffer is an output's.
-  };
-
-  void add_tensor(spec::TensorId id) {
-    const spec::Tensor& tensor = graph_.tensors[id];
-    HostTensor host(tensor);
-    host.fill_bytes(tensor.is_output ? guard_byte : poison_byte);
-    const bool poisoned = !fill_values(host, case_, graph_, id, options_.data) && is_floating(tensor.dtype);
-    if (poisoned) host.fill_element_bytes(poison_byte);
-    const Buffer device = context_.allocate(host.with_guards().size());
-    if (!tensor.is_output) device.upload(host.with_guards().data(), device.size());
-    slots_.push_back({std::move(host), device, poisoned});
-  }
-
-  // The host keeps two copies, so the interpreter still runs out of place.
-  static void share_buffer(Slot& output, Slot& input) {
-    const int bytes = size_of(input.host.tensor().dtype);
-    input.host.for_each_element([&](std::int64_t, const std::byte* element) {
-      std::memcpy(output.host.at(0) + (element - input.host.at(0)), element, bytes);
-    });
-    output.poisoned = false;
-    input.device = output.device;
-    input.is_overwritten = true;
-  }
-
   Fault launch() {
     std::vector<const void*> buffers;
     for (const Slot& slot : slots_) {
@@ -131,6 +105,38 @@ class Trial {
     std::ranges::fill(inside, guard_byte);
     if (first_other_byte(scratch, guard_byte) == scratch.size()) return std::nullopt;
     return fmt::format("a stray write fell outside the workspace of {} bytes", inside.size());
+  }
+
+ private:
+  struct Slot {
+    HostTensor host;  // What the tensor starts with, until the interpreter overwrites an output.
+    Buffer device;
+    bool poisoned = false;
+    bool is_overwritten = false;  // An input whose device buffer is an output's.
+  };
+
+  void add_tensor(spec::TensorId id) {
+    const spec::Tensor& tensor = graph_.tensors[id];
+    HostTensor host(tensor);
+    host.fill_bytes(tensor.is_output ? guard_byte : poison_byte);
+    DataOptions data = options_.data;
+    data.has_odd_indices = true;
+    const bool poisoned = !fill_values(host, case_, graph_, id, data) && is_floating(tensor.dtype);
+    if (poisoned) host.fill_element_bytes(poison_byte);
+    const Buffer device = context_.allocate(host.with_guards().size());
+    if (!tensor.is_output) device.upload(host.with_guards().data(), device.size());
+    slots_.push_back({std::move(host), device, poisoned});
+  }
+
+  // The host keeps two copies, so the interpreter still runs out of place.
+  static void share_buffer(Slot& output, Slot& input) {
+    const int bytes = size_of(input.host.tensor().dtype);
+    input.host.for_each_element([&](std::int64_t, const std::byte* element) {
+      std::memcpy(output.host.at(0) + (element - input.host.at(0)), element, bytes);
+    });
+    output.poisoned = false;
+    input.device = output.device;
+    input.is_overwritten = true;
   }
 
   static HostTensor download(const Slot& slot, HostTensor into) {
@@ -186,10 +192,25 @@ class Trial {
   Buffer workspace_;
 };
 
+// A spec is refused as it is read, and an index as it is used.
+Fault check_refusal(const Context& context, const spec::Case& test_case, const CheckOptions& options) {
+  try {
+    const graph::Graph graph = spec::graph_of(test_case);
+    if (checks_indices(graph)) {
+      const Plan plan = runtime::prepare(context, test_case.spec, options.tuning);
+      const std::unique_lock alone(device_turns());
+      if (Fault fault = Trial(context, test_case, graph, plan, options).launch()) return fault;
+    }
+  } catch (const SpecError& error) {
+    return judge_refusal(error, *test_case.refuse);
+  }
+  return fmt::format("it should be refused with the word {:?}, but was accepted", *test_case.refuse);
+}
+
 }  // namespace
 
 Fault check_case(const Context& context, const spec::Case& test_case, const CheckOptions& options) {
-  if (test_case.refuse) return check_refusal(test_case);
+  if (test_case.refuse) return check_refusal(context, test_case, options);
   spec::graph_of(test_case);  // A malformed case has no spec to prepare.
   return check_plan(context, test_case, runtime::prepare(context, test_case.spec, options.tuning), options);
 }
@@ -202,6 +223,7 @@ Fault check_plan(const Context& context, const spec::Case& test_case, const Plan
   static std::mutex large_case;
   std::unique_lock turn(large_case, std::defer_lock);
   if (bytes > large_case_bytes) turn.lock();
+  const std::shared_lock with_others(device_turns());
   if (Fault fault = Trial(context, test_case, graph, plan, options).run()) return fault;
   if (bytes > large_case_bytes) return std::nullopt;
 

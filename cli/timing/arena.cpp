@@ -24,14 +24,14 @@ std::vector<const void*> Arena::place(const spec::Case& test_case, const graph::
   std::vector<const void*> buffers;
   for (spec::TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
     const spec::Tensor& tensor = graph.tensors[id];
-    const ops::ValueHint hint = ops::value_hint(test_case.spec, tensor.name);
-    if (hint == ops::ValueHint::roi || test_data_of(test_case, tensor.name).data) {
+    if (has_own_values(test_case, graph, id)) {
       HostTensor host(tensor);
       host.fill_bytes(std::byte{0});
       fill_values(host, test_case, graph, id, {});
       memory_.upload(host.buffer().data(), host.buffer().size(), starts[id]);
     } else {
-      repeat_pattern(tensor.dtype, hint, starts[id], buffer_bytes(tensor));
+      repeat_pattern(tensor.dtype, ops::value_hint(test_case.spec, tensor.name), starts[id],
+                     buffer_bytes(tensor));
     }
     buffers.push_back(static_cast<std::byte*>(memory_.data()) + starts[id]);
   }

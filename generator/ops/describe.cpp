@@ -123,6 +123,7 @@ constexpr std::string_view schema_frame = R"json({
         "alpha": {"description": "the result's factor", "allOf": [{"$ref": "#/definitions/number"}]},
         "beta": {"description": "the old contents' factor", "allOf": [{"$ref": "#/definitions/number"}]},
         "data": {"$ref": "#/definitions/values"},
+        "range": {"type": "array", "minItems": 2, "maxItems": 2, "items": {"type": ["number", "string"]}},
         "expect": {"$ref": "#/definitions/values"},
         "rtol": {"type": "number", "minimum": 0},
         "atol": {"type": "number", "minimum": 0}

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <set>
 #include <utility>
@@ -128,6 +129,15 @@ class Reader {
     return dims;
   }
 
+  Values read_range(std::string_view key, const Json& list) const {
+    constexpr std::string_view expected = "two finite numbers, the least and the greatest";
+    if (!list.is_array() || list.size() != 2) refuse_value(key, expected, list);
+    const double least = read_real(key, bound(list[0]));
+    const double greatest = read_real(key, bound(list[1]));
+    if (!std::isfinite(greatest - least) || least > greatest) refuse_value(key, expected, list);
+    return {{*as_number(bound(list[0])), *as_number(bound(list[1]))}};
+  }
+
   Attribute read_attribute(const ops::AttributeInfo& attribute, const Json& value) const {
     using enum ops::AttributeType;
     if (attribute.type == real) return read_real(attribute.name, value);
@@ -155,7 +165,8 @@ class Reader {
       } catch (const SpecError& error) {
         refuse("tensor '{}': {}", excerpt(name), error.what());
       }
-      if (test.data || test.expect) result_.test_data[op.any_tensors ? name : folded(name)] = std::move(test);
+      if (test.data || test.expect || test.range)
+        result_.test_data[op.any_tensors ? name : folded(name)] = std::move(test);
     }
   }
 
@@ -163,7 +174,7 @@ class Reader {
     if (!object.is_object()) refuse("it must be an object or null, not {}", excerpt(one_line(object)));
     static const auto& keys =
         *new std::vector<std::string_view>{"dtype", "shape", "strides", "offset", "alignment", "alpha",
-                                           "beta",  "data",  "expect",  "rtol",   "atol"};
+                                           "beta",  "data",  "range",   "expect", "rtol",      "atol"};
     TensorSpec tensor;
     for_each_key(object, [&](const std::string& key, const std::string& written, const Json& value) {
       if (std::ranges::count(keys, key) == 0) throw SpecError(unknown_name("key", written, keys));
@@ -182,6 +193,8 @@ class Reader {
         (key == "alpha" ? tensor.alpha : tensor.beta) = read_real(key, bound(value));
       } else if (key == "data" || key == "expect") {
         (key == "data" ? test.data : test.expect) = read_values(key, value);
+      } else if (key == "range") {
+        test.range = read_range(key, bound(value));
       } else {
         (key == "rtol" ? test.rtol : test.atol) = read_tolerance(key, value);
       }

@@ -140,6 +140,18 @@ void check_count(const Tensor& tensor, std::string_view key, const std::optional
   }
 }
 
+void check_range(const Tensor& tensor, const TestData& test) {
+  if (test.data) refuse("tensor '{}': it has both 'data' and 'range'", excerpt(tensor.name));
+  if (!test.range || is_floating(tensor.dtype)) return;
+  const scalar::Range held = scalar::whole_numbers_of(tensor.dtype);
+  for (const scalar::Number& end : test.range->numbers) {
+    const auto* whole = std::get_if<std::int64_t>(&end);
+    if (whole && held.holds({*whole, *whole})) continue;
+    refuse("tensor '{}': 'range' takes whole numbers from {} to {}", excerpt(tensor.name), held.least,
+           held.greatest);
+  }
+}
+
 }  // namespace
 
 std::vector<Case> parse_cases(std::string_view text) { return FileReader().read(text); }
@@ -152,6 +164,7 @@ graph::Graph graph_of(const Case& test_case) {
     if (test == test_case.test_data.end()) continue;
     check_count(tensor, "data", test->second.data);
     check_count(tensor, "expect", test->second.expect);
+    if (test->second.range) check_range(tensor, test->second);
     if (test->second.expect && !tensor.is_output) {
       refuse("tensor '{}': 'expect' is for outputs, and this is an input", excerpt(tensor.name));
     }

@@ -31,6 +31,7 @@ struct Values {
 struct TestData {
   std::optional<Values> data;
   std::optional<Values> expect;
+  std::optional<Values> range;  // The least and the greatest of random values.
   double rtol = 0;
   double atol = 0;
 };

@@ -69,6 +69,7 @@ std::string to_json(const Case& test_case) {
   for (const auto& [name, test] : test_case.test_data) {
     Json& tensor = object["tensors"][name];
     if (test.data) tensor["data"] = as_json(*test.data);
+    if (test.range) tensor["range"] = as_json(*test.range);
     if (test.expect) tensor["expect"] = as_json(*test.expect);
     if (test.rtol != 0) tensor["rtol"] = as_json(test.rtol);
     if (test.atol != 0) tensor["atol"] = as_json(test.atol);

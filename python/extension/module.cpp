@@ -20,6 +20,8 @@ void add_errors(nb::module_& module) {
   const nb::exception<Error> error(module, "Error");
   const nb::exception<SpecError> spec(module, "SpecError",
                                       nb::make_tuple(error, nb::handle(PyExc_ValueError)));
+  const nb::exception<IndexError> index(module, "IndexError",
+                                        nb::make_tuple(spec, nb::handle(PyExc_IndexError)));
   const nb::exception<CompileError> compile(module, "CompileError", error);
   const nb::exception<DeviceError> device(module, "DeviceError", error);
 }
@@ -92,6 +94,16 @@ void add_devices(nb::module_& module) {
       },
       "device"_a = "cpu", nb::sig("def counters(device: str = 'cpu') -> dict[str, int]"),
       "What the calls on cpu, cuda:N or hip:N have prepared, compiled, reused and unloaded.");
+  module.def(
+      "synchronize",
+      [](const std::string& device) {
+        const InsideCall inside;
+        const Context context = context_named(device);
+        const WithoutGil waiting;
+        context.synchronize();
+      },
+      "device"_a = "cpu",
+      "Waits for cuda:N or hip:N, and raises IndexError if a call has met an index out of range.");
   module.def(
       "free_workspaces",
       [](const std::string& device, bool of_graphs) {

@@ -33,6 +33,8 @@ hipkiln_status guarded(const Body& body) noexcept {
   try {
     body();
     return HIPKILN_OK;
+  } catch (const IndexError& error) {
+    return fail(HIPKILN_INDEX_ERROR, error.what());
   } catch (const SpecError& error) {
     return fail(HIPKILN_SPEC_ERROR, error.what());
   } catch (const CompileError& error) {

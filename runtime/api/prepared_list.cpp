@@ -146,6 +146,7 @@ void PreparedList::launch(std::span<const void* const> buffers, Workspace worksp
   check(buffers, workspace);
   std::array<const Scalar*, scalar::max_scalars> room;
   const GivenScalars given = admit(scalars, room);
+  if (!plans_.empty()) prepared(0).raise_earlier_fault(stream);
   alignas(64) std::array<std::byte, plan::max_argument_bytes> arguments;
   for (const auto& [kernel, leader, step] : batches_) {
     fill_arguments(arguments.data(), kernel, buffers, {}, given);
@@ -153,7 +154,7 @@ void PreparedList::launch(std::span<const void* const> buffers, Workspace worksp
         {kernel, arguments.data(), stream, overlaps_.footprints(), buffers, {}, false});
   }
   for (const std::size_t entry : lone_entries_)
-    prepared(entry).launch_with(buffers_of(entry, buffers), workspace, stream, given);
+    prepared(entry).queue(buffers_of(entry, buffers), workspace, stream, given);
 }
 
 void PreparedList::run(Engine& engine, std::span<const void* const> buffers, Stream stream,

@@ -23,13 +23,19 @@ void write_scalars(std::byte* arguments, const plan::Kernel& kernel, GivenScalar
   }
 }
 
+bool checks_indices(const plan::Kernel& kernel) {
+  return std::ranges::count(kernel.pointers, plan::fault_buffer, &plan::PointerSlot::buffer) > 0;
+}
+
 }  // namespace
 
 void fill_arguments(std::byte* arguments, const plan::Kernel& kernel, std::span<const void* const> buffers,
-                    Workspace workspace, GivenScalars scalars) {
+                    Workspace workspace, GivenScalars scalars, device::Faults* faults) {
   std::memcpy(arguments, kernel.arguments.data(), kernel.arguments.size());
   for (const plan::PointerSlot& slot : kernel.pointers) {
-    const void* start = slot.buffer == plan::workspace_buffer ? workspace.data : buffers[slot.buffer];
+    const void* start = slot.buffer == plan::workspace_buffer ? workspace.data
+                        : slot.buffer == plan::fault_buffer   ? faults
+                                                              : buffers[slot.buffer];
     const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(start) + slot.byte_offset;
     std::memcpy(arguments + slot.position, &address, sizeof address);
   }
@@ -42,11 +48,14 @@ PreparedPlan::PreparedPlan(std::shared_ptr<const device::Device> device, graph::
       schedule_(std::move(schedule)),
       kernels_(std::move(kernels)),
       rules_(graph, schedule_),
-      scalar_rules_(graph) {
+      scalar_rules_(graph),
+      late_faults_(device_->late_faults()),
+      checks_indices_(std::ranges::any_of(schedule_.kernels, checks_indices)) {
   for (const plan::Kernel& kernel : schedule_.kernels) {
     if (kernel.arguments.size() <= plan::max_argument_bytes) continue;
     throw InternalError(fmt::format("{} has {} bytes of arguments", kernel.name, kernel.arguments.size()));
   }
+  if (checks_indices_ && late_faults_) late_faults_->reserve();
   if (!device_->target()) interpreted_ = std::move(graph);
 }
 
@@ -79,14 +88,24 @@ void PreparedPlan::launch(std::span<const void* const> buffers, Workspace worksp
 void PreparedPlan::launch_with(std::span<const void* const> buffers, Workspace workspace, Stream stream,
                                GivenScalars scalars) const {
   rules_.check(buffers, workspace);
+  raise_earlier_fault(stream);
+  queue(buffers, workspace, stream, scalars);
+}
+
+void PreparedPlan::queue(std::span<const void* const> buffers, Workspace workspace, Stream stream,
+                         GivenScalars scalars) const {
   if (!device_->target()) return interpret(buffers, scalars);
   workspace.bytes = schedule_.workspace_bytes;
+  device::OwnFaults own_faults;
+  device::Faults* faults =
+      checks_indices_ && late_faults_ ? late_faults_->record_for(stream) : own_faults.record();
   alignas(64) std::array<std::byte, plan::max_argument_bytes> arguments;
   for (std::size_t index = 0; index < kernels_.size(); ++index) {
     const plan::Kernel& kernel = schedule_.kernels[index];
-    fill_arguments(arguments.data(), kernel, buffers, workspace, scalars);
+    fill_arguments(arguments.data(), kernel, buffers, workspace, scalars, faults);
     kernels_[index]->launch(
         {kernel, arguments.data(), stream, rules_.footprints(), buffers, workspace, index == 0});
+    own_faults.raise();
   }
 }
 

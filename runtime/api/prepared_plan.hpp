@@ -17,7 +17,7 @@ using Kernels = std::vector<std::shared_ptr<const device::LoadedKernel>>;
 
 // Writes the kernel's arguments, with this launch's addresses and scalars in their places.
 void fill_arguments(std::byte* arguments, const plan::Kernel& kernel, std::span<const void* const> buffers,
-                    Workspace workspace, GivenScalars scalars);
+                    Workspace workspace, GivenScalars scalars, device::Faults* faults = nullptr);
 
 // What a Plan is a handle to.
 class PreparedPlan {
@@ -38,6 +38,12 @@ class PreparedPlan {
   // For values that the rules are known to admit.
   void launch_with(std::span<const void* const> buffers, Workspace workspace, Stream stream,
                    GivenScalars scalars) const;
+  // The two halves of that, for buffers that are checked. A list does the first once for all its entries.
+  void raise_earlier_fault(Stream stream) const {
+    if (late_faults_) late_faults_->raise_before_launch(stream);
+  }
+  void queue(std::span<const void* const> buffers, Workspace workspace, Stream stream,
+             GivenScalars scalars) const;
 
  private:
   void interpret(std::span<const void* const> buffers, GivenScalars scalars) const;
@@ -47,6 +53,8 @@ class PreparedPlan {
   Kernels kernels_;
   BufferRules rules_;
   ScalarRules scalar_rules_;
+  device::LateFaults* late_faults_;
+  bool checks_indices_;
   graph::Graph interpreted_;  // Empty but on `reference`.
 };
 

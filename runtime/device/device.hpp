@@ -14,6 +14,7 @@
 
 #include "generator/plan/schedule.hpp"
 #include "runtime/compiler/kernel_store.hpp"
+#include "runtime/device/faults.hpp"
 #include "runtime/device/footprint.hpp"
 #include "runtime/tools.hpp"
 
@@ -73,6 +74,8 @@ class Device {
   // The whole device, if `stream` is unset.
   virtual void synchronize(std::optional<Stream> stream) const = 0;
   [[nodiscard]] virtual Ordering ordering(Stream stream) const = 0;
+  // Null where a launch has ended when it returns.
+  [[nodiscard]] virtual LateFaults* late_faults() const { return nullptr; }
   // See runtime::time_launches.
   [[nodiscard]] virtual std::vector<double> time(const runtime::Launches& timed,
                                                  const runtime::Launches& before, int repeats) const = 0;

@@ -59,9 +59,14 @@ void* open_cuda() {
 }
 
 template <class Function>
-void resolve(void* library, const char* symbol, Function*& entry) {
+bool find(void* library, const char* symbol, Function*& entry) {
   entry = reinterpret_cast<Function*>(dlsym(library, symbol));
-  if (!entry)
+  return entry != nullptr;
+}
+
+template <class Function>
+void resolve(void* library, const char* symbol, Function*& entry) {
+  if (!find(library, symbol, entry))
     throw DeviceError(fmt::format("the driver is too old (ROCm 5.2 or CUDA 12 is needed): {}", dlerror()));
 }
 
@@ -87,7 +92,10 @@ Driver::Driver(plan::Vendor vendor) : is_cuda(vendor == plan::Vendor::nvidia) {
   void* library = is_cuda ? open_cuda() : open_hip();
 #define RESOLVE_SHARED(member, hip, cuda, parameters) resolve(library, is_cuda ? #cuda : #hip, member);
 #define RESOLVE_VENDOR(member, symbol, type) resolve(library, #symbol, member);
+#define FIND_MAPPING(member, hip, cuda, parameters) \
+  maps_memory &= find(library, is_cuda ? #cuda : #hip, member);
   HIPKILN_SHARED_ENTRIES(RESOLVE_SHARED)
+  HIPKILN_MAPPING_ENTRIES(FIND_MAPPING)
   if (is_cuda) {
     HIPKILN_CUDA_ENTRIES(RESOLVE_VENDOR)
   } else {

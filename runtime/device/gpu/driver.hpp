@@ -18,6 +18,8 @@ inline constexpr int capture_status_none = 0;
 inline constexpr int capture_mode_relaxed = 2;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr std::size_t stream_per_thread = 2;
+inline constexpr unsigned host_memory_mapped = 2;
+inline constexpr unsigned hip_host_memory_coherent = 0x40000000;  // Seen while a kernel runs.
 
 namespace cuda {
 
@@ -91,6 +93,13 @@ struct alignas(8) HipProperties {
   ENTRY(event_record, hipEventRecord, cuEventRecord, (Handle, Handle))                                        \
   ENTRY(event_elapsed, hipEventElapsedTime, cuEventElapsedTime, (float*, Handle, Handle))
 
+// The same, for host memory that kernels can write. The runtime of an instruction simulator may lack these.
+#define HIPKILN_MAPPING_ENTRIES(ENTRY)                                                                        \
+  ENTRY(allocate_on_host, hipHostMalloc, cuMemHostAlloc, (Handle*, std::size_t, unsigned))                    \
+  ENTRY(release_on_host, hipHostFree, cuMemFreeHost, (Handle))                                                \
+  ENTRY(address_on_device, hipHostGetDevicePointer, cuMemHostGetDevicePointer_v2, (Handle*, Handle, unsigned)) \
+  ENTRY(set_words, hipMemsetD32Async, cuMemsetD32Async, (Handle, unsigned, std::size_t, Handle))
+
 // ENTRY(member, symbol, function type), for what one vendor has.
 #define HIPKILN_HIP_ENTRIES(ENTRY)                                                                            \
   ENTRY(hip_error_text, hipGetErrorString, const char*(int))                                                  \
@@ -135,13 +144,15 @@ struct Driver {
   }
 
   bool is_cuda;
-  int major_version = 0;  // Of ROCm's runtime, or of the CUDA that the driver serves.
+  bool maps_memory = true;  // It has all of HIPKILN_MAPPING_ENTRIES.
+  int major_version = 0;    // Of ROCm's runtime, or of the CUDA that the driver serves.
 
   // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types.
 #define HIPKILN_SHARED_MEMBER(member, hip, cuda, parameters) int(*member) parameters = nullptr;
 #define HIPKILN_VENDOR_MEMBER(member, symbol, type) std::add_pointer_t<type> member = nullptr;
   // NOLINTEND(bugprone-macro-parentheses)
   HIPKILN_SHARED_ENTRIES(HIPKILN_SHARED_MEMBER)
+  HIPKILN_MAPPING_ENTRIES(HIPKILN_SHARED_MEMBER)
   HIPKILN_HIP_ENTRIES(HIPKILN_VENDOR_MEMBER)
   HIPKILN_CUDA_ENTRIES(HIPKILN_VENDOR_MEMBER)
 #undef HIPKILN_SHARED_MEMBER

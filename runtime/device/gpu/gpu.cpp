@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/device/gpu/faults.hpp"
 #include "runtime/device/process.hpp"
 
 namespace hipkiln::device {
@@ -95,7 +96,10 @@ class GpuDevice final : public Device {
     const Current current(connection_);
     driver_.check(stream ? driver_.stream_synchronize(*stream) : driver_.synchronize(),
                   "waiting for the GPU");
+    faults_.raise_after_waiting();
   }
+
+  LateFaults* late_faults() const override { return &faults_; }
 
   Ordering ordering(Stream stream) const override {
     const Current current(connection_);
@@ -109,12 +113,15 @@ class GpuDevice final : public Device {
 
   std::vector<double> time(const runtime::Launches& timed, const runtime::Launches& before,
                            int repeats) const override {
-    return time_on_gpu(connection_, timed, before, repeats);
+    std::vector<double> microseconds = time_on_gpu(connection_, timed, before, repeats);
+    synchronize({});
+    return microseconds;
   }
 
  private:
   Connection connection_;
   const Driver& driver_;
+  mutable GpuFaults faults_{*this, connection_};
 };
 
 }  // namespace

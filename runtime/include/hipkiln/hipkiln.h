@@ -20,7 +20,8 @@ typedef enum hipkiln_status {
   HIPKILN_DEVICE_ERROR = 3,
   HIPKILN_FILE_ERROR = 4,
   HIPKILN_OUT_OF_MEMORY = 5, /* On the host. */
-  HIPKILN_INTERNAL_ERROR = 6
+  HIPKILN_INTERNAL_ERROR = 6,
+  HIPKILN_INDEX_ERROR = 7 /* An index from data is out of range. On a GPU, an earlier launch met it. */
 } hipkiln_status;
 
 typedef enum hipkiln_dtype {
