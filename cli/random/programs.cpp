@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "cli/random/indexing.hpp"
 #include "cli/random/spec_builder.hpp"
 #include "cli/random/views.hpp"
 
@@ -36,19 +37,20 @@ Term apply(const char* pattern, const Term& first, const Term& second = {}) {
 
 class Writer {
  public:
-  explicit Writer(RandomSpecBuilder& builder)
+  Writer(RandomSpecBuilder& builder, bool has_indexing)
       : builder_(builder),
         dice_(builder.dice),
         is_exact_(builder.exotic(0.25)),
-        is_long_(dice_.chance(0.12)),
-        has_views_(!is_long_ && builder.exotic(0.5)),
+        has_indexing_(has_indexing),
+        is_long_(!has_indexing && dice_.chance(0.12)),
+        has_views_(!is_long_ && builder.exotic(has_indexing ? 0.25 : 0.5)),
         dtype_(is_exact_ ? integer_dtype() : builder.floating_dtype()),
         shape_(builder.shape(dtype_, dice_.chance(0.8) ? 2 : 1, 5)) {}
 
   void write() {
     usual_axes_ = dice_.chance(0.5) ? Dims{-1} : builder_.axes(shape_);
     unread_ = {input("x")};
-    const std::int64_t count = is_long_ ? dice_.between(20, 40) : dice_.between(1, 6);
+    const std::int64_t count = is_long_ ? dice_.between(20, 40) : dice_.between(1, has_indexing_ ? 3 : 6);
     std::vector<std::string> lines;
     while (std::ssize(lines) < count) {
       Term value = statement();
@@ -68,6 +70,7 @@ class Writer {
       lines.push_back("y = " + view.text);
       builder_.output("y", another_dtype(), view.shape);
     }
+    if (has_indexing_) add_indexed_outputs(lines);
     if (builder_.exotic(0.2)) lines.push_back(update());
     builder_.set("program", fmt::format("{}", fmt::join(lines, "; ")));
   }
@@ -92,8 +95,37 @@ class Writer {
     return {rearranged(builder_, {named.text, named.shape}), named.shape, named.degree};
   }
 
+  bool can_index(const Term& named, double probability) {
+    return has_indexing_ && spec::element_count(named.shape) > 0 && dice_.chance(probability);
+  }
+
+  [[nodiscard]] Operand operand_of(const Term& named) const {
+    return {{named.text, named.shape}, dtype_, named.is_whole};
+  }
+
+  Term perhaps_indexed(Term named) {
+    if (named.degree > most_degree() || !can_index(named, 0.55)) return perhaps_viewed(named);
+    return {indexed(builder_, operand_of(named)), named.shape, named.degree + 1};
+  }
+
+  void add_indexed_outputs(std::vector<std::string>& lines) {
+    if (const Term last = assigned_.back(); can_index(last, 0.5)) {
+      const Viewed chosen = indexed_to_another_shape(builder_, operand_of(last));
+      lines.push_back("c = " + chosen.text);
+      if (dice_.chance(0.3)) lines.emplace_back("c = c - max(c, axes=[-1])");
+      builder_.output("c", another_dtype(), chosen.shape);
+    }
+    if (const Term x = input("x"); can_index(x, 0.25)) {
+      const Viewed places = ranked(builder_, {x.text, x.shape});
+      lines.push_back("r = " + places.text);
+      builder_.output("r", DType::i64, places.shape);
+    }
+  }
+
   std::string update() {
     builder_.output("m", another_dtype(), shape_);
+    if (const Term own{"m", shape_}; can_index(own, 1))
+      return "m = " + dice_.pick({scattered, scattered, indexed})(builder_, operand_of(own));
     const Term old = perhaps_viewed({"m", shape_});
     return "m = " + combine(dice_.chance(0.3) ? combine(old, reduce({"m", shape_})) : old, leaf()).text;
   }
@@ -183,12 +215,12 @@ class Writer {
   }
 
   Term statement() {
-    Term value = perhaps_viewed(first_operand());
-    for (std::int64_t step = dice_.between(1, 3); step > 0; --step) {
+    Term value = perhaps_indexed(first_operand());
+    for (std::int64_t step = dice_.between(1, 3) - (has_indexing_ ? 1 : 0); step > 0; --step) {
       value = dice_.chance(0.35) ? map(value) : combine(value, leaf());
     }
     // Most reductions cost a kernel, and a long program is there for its arithmetic.
-    if (!dice_.chance(is_long_ ? 0.1 : 0.45)) return value;
+    if (!dice_.chance(is_long_ ? 0.1 : has_indexing_ ? 0.2 : 0.45)) return value;
     value = reduce(value);
     return dice_.chance(0.6) ? combine(whole_input(), value) : value;
   }
@@ -196,6 +228,7 @@ class Writer {
   RandomSpecBuilder& builder_;
   Dice& dice_;
   bool is_exact_;  // Mostly of integers, and the operations that keep them so.
+  bool has_indexing_;
   bool is_long_;
   bool has_views_;
   DType dtype_;
@@ -207,6 +240,7 @@ class Writer {
 
 }  // namespace
 
-void draw_program(RandomSpecBuilder& builder) { Writer(builder).write(); }
+void draw_program(RandomSpecBuilder& builder) { Writer(builder, false).write(); }
+void draw_indexing_program(RandomSpecBuilder& builder) { Writer(builder, true).write(); }
 
 }  // namespace hipkiln::cli

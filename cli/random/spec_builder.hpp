@@ -59,7 +59,9 @@ Dims reduced_shape(const Dims& shape, const Dims& axes, bool keep);
 // Fills in a spec of any op, from its example in the op table.
 void draw_from_example(RandomSpecBuilder& builder);
 
-// Fills in a `fused` spec.
+// Both fill in a `fused` spec. The second's program is short, and has gathers, scatters, scans, sorts or
+// draws.
 void draw_program(RandomSpecBuilder& builder);
+void draw_indexing_program(RandomSpecBuilder& builder);
 
 }  // namespace hipkiln::cli

@@ -303,6 +303,7 @@ std::vector<Recipe> make_recipes() {
       {"group_norm", group_norm},
       {"group_norm_backward", group_norm},
       {"fused", draw_program, 8, false},
+      {"fused", draw_indexing_program, 16, false},
   };
   for (const ops::OpInfo& op : ops::op_table()) {
     if (std::ranges::count(table, op.name, &Recipe::op) == 0)

@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 #include <string>
+#include <tuple>
 
 #include "cli/cases.hpp"
 #include "cli/random/plan_change.hpp"
@@ -65,10 +66,34 @@ bool has_crossed_reductions(const std::string& program) {
   return false;
 }
 
+std::vector<Entry> hundred_from(void (*draw)(RandomSpecBuilder&)) {
+  const RandomOptions options;
+  std::vector<Entry> entries;
+  for (int index = 0; index < 100; ++index) {
+    RandomSpecBuilder builder(options, Dice(1, index));
+    builder.spec.op = "fused";
+    draw(builder);
+    entries.push_back({.test_case = {.spec = builder.spec}});
+  }
+  return entries;
+}
+
+TEST_CASE("random programs have every form of indexing, order and noise") {
+  std::string texts;
+  for (const Entry& entry : hundred_from(draw_indexing_program)) {
+    CHECK_NOTHROW(std::ignore = entry.graph());
+    texts += std::get<std::string>(entry.test_case.spec.attributes.at("program")) + '\n';
+  }
+  for (const std::string form :
+       {"take", "take_along", "fill", "put", "put_along", "m = put", "drop", "cumsum", "cumprod", "cummax",
+        "cummin", "logcumsumexp", "sort", "argsort", "topk", "argtopk", "uniform", "normal"})
+    CHECK_MESSAGE(std::regex_search(texts, std::regex("\\b" + form + "[(=]")), form);
+}
+
 TEST_CASE("random programs are graphs, and some are long") {
   const std::regex temporary(R"(t\d+)"), term(R"(\b[a-z]\w*\b(?!=)| [-+*/] )");
   int shared_values = 0, several_outputs = 0, several_inputs = 0, crossed = 0, long_ones = 0;
-  for (const Entry& entry : random_entries({.ops = {"fused"}}, 100)) {
+  for (const Entry& entry : hundred_from(draw_program)) {
     const auto& program = std::get<std::string>(entry.test_case.spec.attributes.at("program"));
     const std::vector<std::string> names = matches(program, temporary);
     // Its assignment, and two users.
