@@ -245,7 +245,9 @@ class Program:
         low, high = self.dice.choice([(0, length), (-length, length), (0, min(length, 2))])
         if may_stray:
             low, high = low - self.dice.choice([0, 2, 2**33]), high + 2
-        fits = [name for name, x in self.values.items() if x.ndim == len(shape) and broadcasts(x.shape, shape)]
+        fits = [
+            name for name, x in self.values.items() if x.ndim == len(shape) and broadcasts(x.shape, shape)
+        ]
         if fits and self.dice.random() < 0.5:
             return f"cast({self.dice.choice(fits)}, 'i32') % {high - low} + {low}"
         return self.new_input(shape, (low, high))

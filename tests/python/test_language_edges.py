@@ -61,7 +61,9 @@ class Call:
         choices: list[float] = [0, 1]
         if self.dtype.is_floating_point:
             choices = [-2, -0.5, -0.0, 0, 1, 1, 3.5] * 2
-            choices += self.dice.choice([[], [math.nan], [-math.inf, math.inf][: 2 * (self.dtype.itemsize > 1)]])
+            choices += self.dice.choice(
+                [[], [math.nan], [-math.inf, math.inf][: 2 * (self.dtype.itemsize > 1)]]
+            )
         elif self.dtype != torch.bool:
             limits = torch.iinfo(self.dtype)
             choices = [0, 1, 2, 2, 7, *self.dice.choice([[], [limits.min, limits.max, limits.max - 1]])]

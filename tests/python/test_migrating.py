@@ -11,10 +11,12 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 from math import inf, nan, pi
 from pathlib import Path
 
 import numpy
+import numpy_language
 import pytest
 import torch
 from torch.nn import functional
@@ -262,9 +264,138 @@ def _():
 
 @check("fill")
 def _():
-    x, label = rows(), torch.tensor([3, 0, 9, 10, -1])
-    hot = functional.one_hot(label % 11, 11)[:, :10].float()
-    return dict(x=x, value=2.5, label=label), torch.full_like(x, 2.5), torch.arange(COLUMNS), hot
+    x = rows()
+    return dict(x=x, value=2.5), torch.full_like(x, 2.5), torch.arange(COLUMNS)
+
+
+# Indices from data
+
+
+@check("embedding:")
+def _():
+    table, token = rows(), torch.randint(ROWS, (3, 7))
+    bags = functional.embedding_bag(token, table, mode="sum")
+    return dict(table=table, token=token), functional.embedding(token, table), bags
+
+
+@check("embedding's gradient")
+def _():
+    table, token, old = rows(), torch.randint(ROWS - 1, (3, 7)), rows()
+    dy, new = gradient(lambda table: functional.embedding(token, table), table)
+    return dict(table=table, token=token, dy=dy, dtable=old), new, old + new
+
+
+@check("gather")
+def _():
+    x, i = rows(), torch.randint(-3, COLUMNS, (ROWS, 30))
+    y = x.gather(1, i % COLUMNS)
+    return dict(x=x, i=i), y, y * (i >= 0)
+
+
+@check("scatter and add")
+def _():
+    x, i, v = rows(), torch.randint(COLUMNS, (ROWS, 30)), normal(ROWS, 30)
+    return dict(x=x, i=i, v=v), x.scatter_add(1, i, v)
+
+
+@check("one-hot")
+def _():
+    label = torch.tensor([3, 0, 9, 10, -1])
+    return dict(label=label), functional.one_hot(label % 11, 11)[:, :10].float()
+
+
+@check("histogram")
+def _():
+    i, x = image(), rows()
+    x[0, :4] = torch.tensor([nan, inf, -inf, -1])
+    bins = x[x.isfinite()].histc(10, -1, 1.5).long()
+    return dict(i=i, x=x, low=-1.0, high=1.5), i.flatten().bincount(minlength=256), bins
+
+
+@check("write into a paged")
+def _():
+    cache, k, slot = normal(3, 16, 2, 8), normal(4, 2, 8), torch.tensor([37, -1, 0, 16])
+    written = cache.clone()
+    written[[2, 0, 1], [5, 0, 0]] = k[[0, 2, 3]]
+    return dict(cache=cache, k=k, slot=slot), written
+
+
+@check("read a sequence")
+def _():
+    cache = normal(3, 16, 2, 8)
+    return dict(cache=cache, pages=torch.tensor([2, 0])), torch.cat([cache[2], cache[0]])
+
+
+# Scans, order and sampling
+
+SEED = dict(seed=2**40 + 1, step=3)
+
+
+def uniform(*shape, step=SEED["step"]):
+    return torch.from_numpy(numpy_language.uniform(shape, SEED["seed"], step))
+
+
+def best_first(x):
+    return x.sort(descending=True, stable=True)
+
+
+@check("running sum")
+def _():
+    x = rows()
+    return dict(x=x), x.cumsum(1), x.cumsum(1) - x, x @ torch.ones(COLUMNS, COLUMNS).double().tril()
+
+
+@check("sort, with")
+def _():
+    x = rows().round()
+    y, i = best_first(x)
+    dy, dx = gradient(lambda x: best_first(x).values, x)
+    return dict(x=x, i=i, dy=dy), dict(y=y, i=i), dx
+
+
+@check("top k")
+def _():
+    x = rows()
+    y, i = x.topk(3)
+    return dict(x=x), dict(y=y, i=i), x >= y[:, -1:]
+
+
+@check("kth smallest")
+def _():
+    x = rows()
+    return dict(x=x), dict(zip("yi", x.kthvalue(5), strict=True))
+
+
+@check("top-k routing")
+def _():
+    x = rows()
+    p, expert = x.softmax(1).topk(2)
+    load = expert.flatten().bincount(minlength=COLUMNS)
+    return dict(x=x), dict(expert=expert, weight=p / p.sum(1, True), load=load)
+
+
+@check("sampling")
+def _():
+    x = logits()[0][1:]
+    waits = -uniform(*x.shape).log() / (x / 0.7).softmax(1)  # The first of these exponential clocks wins.
+    return dict(x=x, temperature=0.7, **SEED), waits.argmin(1, True)
+
+
+@check("top-p sampling")
+def _():
+    x, tokens = normal(40, COLUMNS), []
+    x[0, 5] = 50
+    for row, u in zip(x, uniform(40), strict=True):
+        p, order = best_first((row / 0.7).softmax(0))
+        kept = p[: torch.searchsorted(p.cumsum(0), 0.8) + 1]
+        tokens.append(order[torch.searchsorted((kept / kept.sum()).cumsum(0), u)])
+    return dict(x=x, temperature=0.7, top_p=0.8, **SEED), torch.stack(tokens)[:, None]
+
+
+@check("dropout")
+def _():
+    x, dy, scale = rows(), rows(), (uniform(ROWS, COLUMNS) >= 0.25).double() / 0.75
+    return dict(x=x, dy=dy, p=0.25, **SEED), x * scale, dy * scale
 
 
 # Pooling
@@ -289,6 +420,15 @@ def _():
     x, _, place = max_pooled()
     dy, dx = gradient(lambda x: functional.max_pool2d(x, 3, 2, 1), x)
     return dict(x=x, dy=dy, place=place), dx
+
+
+@check("max pool with indices")
+def _():
+    x = max_pooled()[0]
+    x[0, 0, :2, :2] = -inf  # It ties with the padding.
+    y, index = functional.max_pool2d(x, 3, 2, 1, return_indices=True)
+    dy, dx = gradient(lambda x: functional.max_pool2d(x, 3, 2, 1), x)
+    return dict(x=x, dy=dy, index=index), dict(y=y, index=index), dx
 
 
 @check("average pool:")
@@ -490,6 +630,15 @@ def _():
     return dict(x=x, label=label), dict(loss=loss[:, None], dx=x.grad)
 
 
+@check("mean NLL")
+def _():
+    (x, label), w = logits(), between(0, 1, COLUMNS)
+    logp, label[2] = x.log_softmax(1).requires_grad_(), 255
+    loss = functional.nll_loss(logp, label, w, ignore_index=255)
+    loss.backward()
+    return dict(logp=logp, label=label, w=w, ignored=255), dict(loss=loss.view(1, 1), dlogp=logp.grad)
+
+
 @check("cross entropy with soft")
 def _():
     x = logits()[0]
@@ -674,6 +823,86 @@ def _():
     return dict(x=x, mirror=alternating(), scale=scale, offset=offset), (crops * scale + offset).movedim(3, 1)
 
 
+@check("crop each")
+def _():
+    x, top, left = image(), torch.tensor([4, 0]), torch.tensor([2, 7])
+    y = torch.stack([sample[i : i + 6, j : j + 7] for sample, i, j in zip(x, top, left, strict=True)])
+    return dict(x=x, top=top.view(N, 1, 1, 1), left=left.view(N, 1, 1, 1)), y
+
+
+def moved(x, down, across):
+    """Each pixel from that far away, or from the nearest edge."""
+    i, j = (axis.long()[..., None] for axis in grid())
+    samples = torch.arange(N).view(N, 1, 1, 1)
+    return x[samples, (i + down).clamp(0, H - 1), (j + across).clamp(0, W - 1), torch.arange(3)]
+
+
+@check("shift each channel")
+def _():
+    x, down, across = image(), torch.randint(-4, 5, (N, 1, 1, 3)), torch.randint(-4, 5, (N, 1, 1, 3))
+    return dict(x=x, down=down, across=across), moved(x, down, across)
+
+
+@check("look-up table")
+def _():
+    x, table = image(), torch.randperm(256).to(torch.uint8)
+    return dict(x=x, table=table), table[x.long()]
+
+
+@check("resize to")
+def _():
+    x = image()
+    resized = [partial(functional.interpolate, size=(7, 19), mode=m) for m in ["nearest-exact", "bilinear"]]
+    return dict(x=x), u8(planes(resized[0], x)), Pixels(planes(resized[1], x))
+
+
+def sampled(x, places, mode):
+    """At each column and row of `places`, with zeros outside."""
+    scaled = 2 * places / torch.tensor([W - 1, H - 1]) - 1
+    return functional.grid_sample(x.double().movedim(3, 1), scaled, mode, align_corners=True).movedim(1, 3)
+
+
+@check("affine warp")
+def _():
+    x, (i, j) = image(), grid()
+    m = torch.tensor([[[0.9, 0.4, -2.3], [-0.4, 0.9, 1.6]], [[-1.2, 0, 14], [0.1, 0.7, -1]]]).double()
+    places = torch.stack([j, i, torch.ones_like(i)], -1) @ m.mT[:, None]
+    return dict(x=x, m=m.view(N, 1, 1, 2, 3)), Pixels(sampled(x, places, "bilinear"))
+
+
+@check("remap")
+def _():
+    x, u, v = image(), between(-2, W + 1, N, H, W, 1), between(-2, H + 1, N, H, W, 1)
+    return dict(x=x, u=u, v=v), u8(sampled(x, torch.cat([u, v], 3), "nearest"))
+
+
+@check("jitter")
+def _():
+    x, steps = image(), (5 * uniform(N, H, W, 2, step=0)).long() - 2
+    return dict(x=x, **SEED), moved(x, *steps.split(1, 3))
+
+
+@check("noise")
+def _():
+    x, u = image(), uniform(N, H, W, 1, step=0)
+    gaussian = Pixels(x + 20 * torch.special.ndtri(uniform(*x.shape, step=0) + 2**-25))
+    speckled = x.masked_fill(u < 0.375, 0).masked_fill(u < 0.125, 255)
+    return dict(x=x, sigma=20.0, salt=0.125, pepper=0.25, **SEED), gaussian, speckled
+
+
+@check("equalise")
+def _():
+    x = image()[0] // 3 + 40
+    at_most = (x.flatten() <= x[..., None]).sum(-1).double()
+    return dict(x=x), Pixels(255 * (at_most - at_most.min()) / (x.numel() - at_most.min()))
+
+
+@check("integral image")
+def _():
+    x = image()
+    return dict(x=x), x.cumsum(2).cumsum(1).int()
+
+
 @check("reorder channels")
 def _():
     x, order = image(), normal(N, 1, 1, 3).argsort()
@@ -848,6 +1077,13 @@ def _():
     return dict(x=x), neighbours(x, "constant").median(0).values
 
 
+@check("median of a larger")
+def _():
+    x = image()
+    y = planes(lambda p: functional.unfold(p, 5, padding=2).median(1).values.view(-1, 1, H, W), x)
+    return dict(x=x), u8(y)
+
+
 @check("bilateral")
 def _():
     x = image()
@@ -919,6 +1155,23 @@ def _():
     x, window = rows(), torch.hann_window(16).double()
     spectrum = torch.stft(x, 16, 4, window=window, return_complex=True)
     return dict(x=x, window=window), torch.fft.irfft(spectrum.mT)
+
+
+@check("resample")
+def _():
+    x = rows()
+    distance = torch.arange(COLUMNS).double()[:, None] - torch.arange(COLUMNS * 3 // 4).double() * 4 / 3
+    hann = (1 + torch.cos(pi * distance.clamp(-8, 8) / 8)) / 2
+    return dict(x=x), x @ (0.75 * torch.sinc(0.75 * distance) * hann)
+
+
+@check("the stretch")
+def _():
+    x = rows() * torch.signal.windows.gaussian(COLUMNS, std=2.0)
+    power = functional.avg_pool1d(functional.pad(x * x, [3, 0]), 4, 1)
+    loud = [(row >= row.max() / 100).nonzero() for row in power]
+    want = dict(begin=torch.stack([own[0] for own in loud]), end=torch.stack([own[-1] + 1 for own in loud]))
+    return dict(x=x, cutoff=-20.0), want
 
 
 def test_each_row_has_one_check_and_each_check_one_row():
