@@ -21,10 +21,11 @@ from harness.peers import PEERS, warm_up
 from harness.tensors import Tensors, make_tensors, mismatch, torch_device, widened
 from harness.timers import CpuTimer, GpuTimer, Work
 from harness.torch_calls import expected
+from harness.touched import floor_bytes
 
 HERE = Path(__file__).resolve().parent
 DEFAULT_PEERS = {
-    "cuda": "eager,cudnn,compile,slices,cupy",
+    "cuda": "eager,cudnn,compile,slices,cupy,cub",
     "hip": "eager,compile,slices",
     "cpu": "eager,compile,slices,numpy",
 }
@@ -37,7 +38,9 @@ def parse_arguments() -> argparse.Namespace:
         "--random", type=int, default=0, metavar="N", help="add N random specs of 1 MB to 1 GB"
     )
     parser.add_argument("--seed", default="1", help="of the random specs")
-    parser.add_argument("--filter", default="", help="only the cases whose name contains this")
+    parser.add_argument(
+        "--filter", default="", metavar="TEXT,...", help="only the cases whose name contains one"
+    )
     parser.add_argument("--device", choices=DEFAULT_PEERS, default="hip" if torch.version.hip else "cuda")
     parser.add_argument(
         "--peers", help=f"some of {','.join(PEERS)}, or none (default: all that suit the device)"
@@ -106,7 +109,7 @@ class Comparison:
                 pass
             except Exception as error:  # One failure must not cost the rest of a long run.
                 row["errors"][name] = f"{type(error).__name__}: {error}".splitlines()[0]
-        return row | {"floor_us": case.floor_bytes / row["streaming_gb_s"] / 1e3}
+        return row | {"floor_us": floor_bytes(case, tensors) / row["streaming_gb_s"] / 1e3}
 
 
 def compare(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -118,9 +121,12 @@ def compare(arguments: argparse.Namespace) -> dict[str, Any]:
         selections["random"] = ["--random", str(arguments.random), "--seed", arguments.seed, *sizes]
     workloads = {}
     for title, selection in selections.items():
-        selection += ["--filter", arguments.filter] if arguments.filter else []
-        workloads[title] = build.cases(selection, target)
-        build.report("build", *selection, "--target", target, "-j", str(arguments.jobs), "--json")
+        found: dict[str, Case] = {}
+        for text in arguments.filter.split(","):
+            chosen = [*selection, "--filter", text] if text else selection
+            found |= {json.dumps([case.name, case.spec]): case for case in build.cases(chosen, target)}
+            build.report("build", *chosen, "--target", target, "-j", str(arguments.jobs), "--json")
+        workloads[title] = list(found.values())
 
     device = torch_device(arguments.device)
     warm_up([case for cases in workloads.values() for case in cases], arguments.peers, device, arguments.jobs)

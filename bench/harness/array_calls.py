@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .cases import Case, Unsupported
+from .layer_calls import numpy_layer_call
 from .tensors import Tensors
 
 REDUCTIONS = ("sum", "mean", "prod", "min", "max", "argmin", "argmax")
@@ -38,6 +39,8 @@ def cupy_call(case: Case, tensors: Tensors) -> Callable[[], object]:
 def numpy_call(case: Case, tensors: Tensors) -> Callable[[], object]:
     import numpy
 
+    if case.op == "fused":
+        return numpy_layer_call(case, tensors)
     x, y = arrays_of(numpy, case, tensors)
     if case.op in ("log", "log1p"):
         function = getattr(numpy, case.op)

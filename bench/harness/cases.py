@@ -15,6 +15,7 @@ class Layout:
     shape: list[int]
     strides: list[int]
     offset: int
+    range: list[int] | None = None  # Of its values, with both ends.
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Case:
     tensors: list[Layout]  # In the order of a launch's buffers.
     floor_bytes: float
     strategy: str
+    device: str  # As PyTorch names it.
 
     @property
     def op(self) -> str:
@@ -70,6 +72,7 @@ class Build:
                 [Layout(**tensor) for tensor in plan["tensors"]],
                 plan["floor_bytes"],
                 "+".join(kernel["strategy"] for kernel in plan["kernels"]),
+                "cpu" if target == "cpu" else "cuda",
             )
             for plan in self.report("explain", *selection, "--target", target, "--no-compile", "--json")[
                 "plans"

@@ -11,6 +11,7 @@ import torch
 
 from .array_calls import cupy_call, numpy_call
 from .cases import Case
+from .cub import cub_call
 from .programs import sliced_call
 from .tensors import Tensors, make_tensors
 from .timers import Work
@@ -40,6 +41,7 @@ PEERS: dict[str, Callable[[Case, Tensors], Work]] = {
     "compile": on_tensors(lambda case: compiled(torch_call(case))),
     "slices": on_tensors(lambda case: compiled(sliced_call(case))),
     "cupy": cupy_call,
+    "cub": cub_call,
     "numpy": numpy_call,
 }
 

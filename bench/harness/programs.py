@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .cases import Case, Unsupported
+from .indexing import functions_on
 from .tensors import DTYPES, Tensors
 from .windows import WindowCalls, by_library, by_slices, pad
 
@@ -29,10 +30,13 @@ def stored(value: Tensor, dtype: torch.dtype) -> Tensor:
     return value.to(dtype).contiguous()
 
 
-SAME_IN_TORCH = """abs clip cos erf exp floor log log1p maximum minimum pow relu reshape round rsqrt
+SAME_IN_TORCH = """abs clip cos erf exp floor log log1p pow relu reshape round rsqrt
     sigmoid sin sqrt tanh where"""
 FUNCTIONS: dict[str, Any] = {
     **{name: getattr(torch, name) for name in SAME_IN_TORCH.split()},
+    "maximum": lambda x, low: x.maximum(low) if torch.is_tensor(low) else x.clamp(min=low),
+    "minimum": lambda x, high: x.minimum(high) if torch.is_tensor(high) else x.clamp(max=high),
+    "cast": lambda x, dtype: x.to(DTYPES[dtype]),
     "silu": F.silu,
     "gelu": F.gelu,
     "sum": reduction(torch.sum),
@@ -74,7 +78,10 @@ def names_read_first(tree: ast.Module) -> set[str]:
 def values_of(case: Case, slices: bool) -> tuple[Callable[[Tensors], Tensors], set[str]]:
     """The outputs before they are stored, and the names of the tensors that are read."""
     tree = CountTruths().visit(WindowCalls().visit(ast.parse(case.spec["program"])))
-    scope = FUNCTIONS | {"over_windows": by_slices if slices else by_library} | case.spec.get("scalars", {})
+    scope: dict[str, Any] = (
+        FUNCTIONS | {"over_windows": by_slices if slices else by_library} | functions_on(case.device)
+    )
+    scope |= case.spec.get("scalars", {})
     read = names_read_first(tree)
     inputs = read & {layout.name for layout in case.tensors}
     goes_back = any(

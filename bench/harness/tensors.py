@@ -37,7 +37,11 @@ def torch_device(device: str) -> str:
 
 def fill(buffer: torch.Tensor, case: Case, layout: Layout) -> None:
     is_factor = case.spec.get("fn") == "prod"
-    if not buffer.is_floating_point():
+    if layout.range and buffer.is_floating_point():
+        buffer.uniform_(*layout.range)
+    elif layout.range:
+        buffer.random_(layout.range[0], layout.range[1] + 1)
+    elif not buffer.is_floating_point():
         if is_factor:  # Odd, so that the product never wraps to 0.
             buffer.random_(0, 3).mul_(2).add_(1)
         else:

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from .cases import Case, Unsupported
+from .layer_calls import IN_TORCH, call_for
 from .programs import program_call, values_of
 from .tensors import Tensors
 
@@ -217,6 +218,8 @@ FAMILIES: dict[Callable[[Case], Call], str] = {
 
 
 def torch_call(case: Case) -> Call:
+    if call := call_for(case, IN_TORCH):
+        return call
     for family, ops in FAMILIES.items():
         if case.op in ops.split():
             return family(case)
