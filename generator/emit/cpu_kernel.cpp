@@ -79,6 +79,16 @@ std::string_view spelled(Role role) {
   throw std::logic_error("a Role has no spelling");
 }
 
+std::string_view spelled(Sort::Entry entry) {
+  switch (entry) {
+    case Sort::Entry::key: return "key";
+    case Sort::Entry::short_pair: return "short_pair";
+    case Sort::Entry::pair: return "pair";
+    case Sort::Entry::wide_pair: return "wide_pair";
+  }
+  throw std::logic_error("an Entry has no spelling");
+}
+
 std::string op_for(const Borders& borders) {
   if (borders.regions == 0) return "Op";
   return borders.is_all_inside ? "Inside<Op>" : fmt::format("ByRegion<Op, Config, {}>", borders.regions);
@@ -109,7 +119,8 @@ std::string lanes_text(const KernelConfig& config, const Nest& nest) {
   const auto step_bytes = [&](int k) { return routes[k].step.value_or(0) * nest.operands[k].bytes(); };
   std::string strides;
   std::string turn_strides;
-  std::string in_place = "false";
+  // A scan's last pack has no totals for the lanes that it repeats.
+  std::string in_place = tiling.is<ScanRows>() ? "true" : "false";
   std::string backwards = "false";
   for (int k = 0; k < std::ssize(routes); ++k) {
     const Route& route = routes[k];
@@ -165,6 +176,8 @@ struct SkeletonText {
   std::string constants;  // Its own members of Config.
   std::int64_t abreast = 1;
   std::optional<std::string> loops_type = {};  // In place of Loops.
+  std::string_view sizes = {};                 // The struct that comes ahead of Loops.
+  std::string_view file = {};                  // Unless it is among those that every kernel starts with.
 };
 
 SkeletonText text_of(const Rows& rows, const Loops& loops, const Routes& routes) {
@@ -197,6 +210,45 @@ SkeletonText text_of(const ListMap& list, const Loops& /*loops*/, const Routes& 
           .loops_type = fmt::format("ListLoops<operands, {}, {}>", list.columns, list.rows)};
 }
 
+SkeletonText text_of(const ScanRows& scan, const Loops& /*loops*/, const Routes& /*routes*/) {
+  return {.type = "ScanRows", .constants = constant("saves", scan.saves), .file = "scans.hip"};
+}
+
+SkeletonText text_of(const ScanColumns& scan, const Loops& loops, const Routes& routes) {
+  return {.type = "ScanColumns",
+          .constants = text_of(Columns(scan), loops, routes).constants + constant("saves", scan.saves),
+          .file = "scans.hip"};
+}
+
+SkeletonText text_of(const OwnedRows& rows, const Loops& loops, const Routes& routes) {
+  return {.type = "OwnedRows",
+          .constants = text_of(Columns(rows), loops, routes).constants,
+          .file = "shared_scatters.hip"};
+}
+
+SkeletonText text_of(const Bins& bins, const Loops& /*loops*/, const Routes& routes) {
+  return {.type = "Bins",
+          .constants = row_constants(bins.one_batch, routes),
+          .sizes = "BinSizes",
+          .file = "shared_scatters.hip"};
+}
+
+SkeletonText text_of(const Sort& sort, const Loops& /*loops*/, const Routes& /*routes*/) {
+  return {.type = sort.phase == Sort::Phase::whole ? "SortRows" : "SplitSort",
+          .constants = constant("rank_lanes", sort.rank_lanes) + constant("selects", sort.selects) +
+                       fmt::format("  static constexpr Entry entry = Entry::{};\n", spelled(sort.entry)),
+          .sizes = "SortSizes",
+          .file = "sorts.hip"};
+}
+
+std::string includes_of(const plan::Body& body, const SkeletonText& skeleton) {
+  std::string text = function_includes(body, "cpu");
+  const auto include = [&](std::string_view file) { text += fmt::format("#include \"cpu/{}\"\n", file); };
+  if (body.gathered_bytes > 0) include("indexed.hip");
+  if (!skeleton.file.empty()) include(skeleton.file);
+  return text;
+}
+
 }  // namespace
 
 std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& config) {
@@ -204,9 +256,10 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
   const Loops& loops = tiling.loops;
   const SkeletonText skeleton =
       std::visit([&](const auto& own) { return text_of(own, loops, config.routes); }, tiling.skeleton);
-  const std::string loops_type = skeleton.loops_type.value_or(
+  std::string loops_type = skeleton.loops_type.value_or(
       fmt::format("Loops<operands, {}, {}, {}, {}>", loops.rows.size(), loops.items.size(),
                   loops.columns.size(), config.borders.has_geometry));
+  if (!skeleton.sizes.empty()) loops_type = fmt::format("WithSizes<{}, hk::{}>", skeleton.sizes, loops_type);
   const std::string geometry =
       plan.body.program().specialize == Specialize::exact
           ? fmt::format("static constexpr Config::Loops loops = {{{}}}",
@@ -216,13 +269,15 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
   if (skeleton.abreast > 1) runs = fmt::format("Abreast<{}, {}>", runs, skeleton.abreast);
   return fmt::format(
       kernel_pattern, fmt::arg("column_operand", config.borders.column_operand),
-      fmt::arg("includes", function_includes(plan.body, "cpu")),
+      fmt::arg("includes", includes_of(plan.body, skeleton)),
       fmt::arg("op", pack_op_text(plan.body, plan.nest, config)),
       fmt::arg("operands", operands_text(config, plan.nest)), fmt::arg("lanes", loops.lanes),
       fmt::arg("ragged", !loops.segments_divide_by(loops.lanes)), fmt::arg("loops_type", loops_type),
-      fmt::arg("split", tiling.split.parts > 1), fmt::arg("merges", tiling.split.merges),
+      fmt::arg("split", tiling.split.parts > 1 && !tiling.is<Bins>()),
+      fmt::arg("merges", tiling.split.merges && !tiling.is<Bins>()),
       fmt::arg("streams", any_streams(config.routes)), fmt::arg("reversible", config.reverses_rows),
-      fmt::arg("has_scratch", tiling.scratch_bytes > 0), fmt::arg("constants", skeleton.constants),
+      fmt::arg("has_scratch", tiling.scratch_bytes > 0 || tiling.is<Sort>()),
+      fmt::arg("constants", skeleton.constants),
       fmt::arg("checks", layout_checks(plan.kernel, config.geometry)), fmt::arg("name", plan.kernel.name),
       fmt::arg("runs", runs), fmt::arg("loops", geometry), fmt::arg("cursors", tiling.cursors),
       fmt::arg("lanes_for", lanes_text(config, plan.nest)), fmt::arg("skeleton", skeleton.type));

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 
 #include "generator/emit/expressions.hpp"
@@ -21,7 +22,7 @@ constexpr std::string_view op_pattern = R"(struct Op {{
   struct Kept {{{} }};
   template <int>
   struct Step : IdleStep {{}};
-}};
+{}}};
 )";
 
 constexpr std::string_view step_pattern = R"(
@@ -36,78 +37,52 @@ struct Op::Step<{}> {{
 }};
 )";
 
-class Statements {
+using plan::cpu::Variation;
+
+// The type in templates/cpu/folds.hip.
+std::string_view fold_type(scalar::Fold fold) {
+  if (!fold) return "Replacing";
+  if (fold == ir::Reduction::sum) return "Adding";
+  if (fold == ir::Reduction::prod) return "Multiplying";
+  return fold == ir::Reduction::min ? "Least" : "Greatest";
+}
+
+// The values of a step, as packs of all the lanes or of one.
+class Values {
  public:
-  Statements(const plan::Body& body, const plan::cpu::KernelConfig& config, int step)
-      : body_(body), config_(config), step_(step), scalars_(body, step) {}
+  Values(const plan::Body& body, const plan::cpu::KernelConfig& config, int step, bool in_one_lane)
+      : body_(body), config_(config), step_(step), scalars_(body, step), in_one_lane_(in_one_lane) {}
 
-  [[nodiscard]] std::string text() const {
-    const plan::Step& step = body_.steps[step_];
-    std::string text;
-    for (const ir::NodeId id : step.nodes) {
-      text += fmt::format("    const Pack<{}, n> v{} = {};\n", scalars_.type(id), id, definition(id));
-      if (std::ranges::binary_search(body_.carried, id)) text += fmt::format("    kept.v{0} = v{0};\n", id);
-    }
-    for (std::size_t t = 0; t < step.totals.size(); ++t) {
-      const plan::Total& total = step.totals[t];
-      if (is_weighted_window(total)) {
-        const std::vector<ir::NodeId> factors = ir::operands_of(body_.program().nodes[total.operand]);
-        text += fmt::format("    {}.add_product({}, {}, io.counted);\n", total_name(t, step.totals.size()),
-                            value(factors[0]), value(factors[1]));
-        continue;
-      }
-      text += fmt::format("    {}.add({}, {}io.counted);\n", total_name(t, step.totals.size()),
-                          value(total.operand),
-                          total.finds_position() ? load(body_.position_operand) + ", " : "");
-    }
-    for (const plan::Write& write : step.writes) text += store(write);
-    return text;
+  [[nodiscard]] Variation variation(ir::NodeId id) const {
+    return config_.variations.empty() ? Variation::any : config_.variations[id];
   }
-
- private:
-  // A filter is bound by its arithmetic, so its products are fused into their sum.
-  [[nodiscard]] bool is_weighted_window(const plan::Total& total) const {
-    return config_.borders.has_windows && total.kind == ir::Reduction::sum &&
-           applies(body_.program().nodes[total.operand], ir::Function::multiply) &&
-           std::ranges::binary_search(body_.steps[step_].nodes, total.operand);
-  }
-
-  [[nodiscard]] std::string stored_value(int operand) const {
-    const ir::NodeId value =
-        std::ranges::find(body_.steps[step_].writes, operand, &plan::Write::operand)->value;
-    return fmt::format("convert_pack<{}, {}>({})", storage_type(body_.operands[operand].dtype),
-                       scalars_.type(value), name(value));
-  }
-
-  [[nodiscard]] std::string store(const plan::Write& write) const {
-    const std::string_view type = storage_type(body_.operands[write.operand].dtype);
-    const std::vector<int>& zipped = config_.routes[write.operand].zipped;
-    if (zipped.empty()) {
-      return fmt::format("    io.template {}<{}, {}>({}{});\n", write.when ? "store_where" : "store",
-                         write.operand, type, write.when ? value(*write.when) + ", " : "",
-                         stored_value(write.operand));
-    }
-    if (zipped.front() != write.operand) return "";
-    std::vector<std::string> values;
-    values.reserve(zipped.size());
-    for (const int operand : zipped) values.push_back(stored_value(operand));
-    return fmt::format("    io.template store_zipped<{}, {}>({});\n", type, fmt::join(zipped, ", "),
-                       fmt::join(values, ", "));
+  [[nodiscard]] bool has_one_lane(ir::NodeId id) const {
+    return variation(id) == Variation::none &&
+           !std::holds_alternative<ir::Reduce>(body_.program().nodes[id].op);
   }
 
   [[nodiscard]] std::string name(ir::NodeId id) const {
     std::string scalar = scalars_.name(id);
-    if (std::ranges::binary_search(body_.steps[step_].nodes, id)) return scalar;
-    if (std::ranges::binary_search(body_.carried, id)) return fmt::format("spread<n>({})", scalar);
+    const bool is_own = std::ranges::binary_search(body_.steps[step_].nodes, id);
+    if (is_own && has_one_lane(id) == in_one_lane_) return scalar;
+    if (is_own || std::ranges::binary_search(body_.carried, id))
+      return fmt::format("{}({})", in_one_lane_ ? "slice<0, 1>" : "spread<n>", scalar);
     const std::string type = scalars_.type(id);
     const DType dtype = body_.program().nodes[id].type;
     if (is_floating(dtype) && size_of(dtype) < 4) scalar += ".bits";
-    return fmt::format("splat<Pack<{}, n>>({}{})", type, type == "bool" ? "-" : "", scalar);
+    return fmt::format("splat<Pack<{}, {}>>({}{})", type, lanes(), type == "bool" ? "-" : "", scalar);
   }
 
   [[nodiscard]] std::string value(ir::NodeId id) const {
     return scalars_.type(id) == "bool8" ? fmt::format("convert_pack<bool, bool8>({})", name(id)) : name(id);
   }
+
+  // In as few lanes as it takes.
+  [[nodiscard]] std::string least_value(ir::NodeId id) const {
+    return Values(body_, config_, step_, in_one_lane_ || variation(id) == Variation::none).value(id);
+  }
+
+  [[nodiscard]] std::string_view lanes() const { return in_one_lane_ ? "1" : "n"; }
 
   [[nodiscard]] std::string load(int operand) const {
     const plan::Operand& own = body_.operands[operand];
@@ -115,25 +90,60 @@ class Statements {
     for (const plan::Bound& bound : own.bounds) bounds += ", " + spelled(bound);
     const plan::cpu::Role role = config_.borders.roles[operand];
     const bool is_plain = bounds.empty() && role == plan::cpu::Role::plain;
-    return fmt::format("io.template {}<{}, {}{}>()", is_plain ? "load" : "load_within", operand,
-                       storage_type(own.dtype), bounds);
-  }
-
-  [[nodiscard]] static std::string spelled(plan::Bound bound) {
-    return fmt::format("{}{}", bound.is_negative ? "~" : "", bound.operand);
+    return fmt::format("io{}.template {}<{}, {}{}>()", in_one_lane_ ? ".one_lane()" : "",
+                       is_plain ? "load" : "load_within", operand, storage_type(own.dtype), bounds);
   }
 
   [[nodiscard]] std::string definition(ir::NodeId id) const {
     const ir::Node& node = body_.program().nodes[id];
     if (const auto* apply = std::get_if<ir::Apply>(&node.op)) return applied(id, *apply);
-    if (const auto* gather = ir::as_gather(node)) return gathered(id, *gather);
+    if (const auto* gather = ir::as_gather(node))
+      return fmt::format("gather({})", places(fmt::format("v{}", id), *gather));
     if (const auto* reduce = std::get_if<ir::Reduce>(&node.op)) {
       const scalar::ReductionInfo& info = info_of(reduce->reduction);
       const std::string result = fmt::format("{}.{}", scalars_.accumulator(*reduce), info.cpu_result);
       return info.gives_index ? fmt::format("cast<i64>({})", result) : result;
     }
+    if (const auto* scan = std::get_if<ir::Scan>(&node.op)) {
+      return fmt::format("{}.{}", total_name(scalars_.total_for(*scan), body_.steps[step_].totals.size()),
+                         info_of(scan->reduction).cpu_result);
+    }
     if (ir::as_bound(node)) return fmt::format("io.template holds<{}>()", spelled(body_.bound_of(id)));
     return load(body_.operand_of[id]);
+  }
+
+  // The arguments that say where the lanes of a gather or a scatter go: see templates/cpu/indexed.hip.
+  [[nodiscard]] std::string places(std::string_view prefix, const ir::Access& access) const {
+    const ir::Tensor& tensor = body_.program().tensors[access.tensor];
+    const auto [least, greatest] = plan::cpu::span_of(tensor);
+    const bool is_near =
+        greatest - least < std::numeric_limits<std::int32_t>::max() / size_of(tensor.dtype) &&
+        tensor.alignment >= size_of(tensor.dtype);
+    std::string start = fmt::format("arguments.{}_start", prefix);
+    std::vector<std::string> offsets;
+    std::string first_neighbour;
+    for (std::size_t d = 0; d < access.computed.size(); ++d) {
+      const ir::NodeId index = access.computed[d];
+      if (variation(index) == Variation::none) {
+        start += fmt::format(" + {}[0] * arguments.{}_stride{}", least_value(index), prefix, d);
+        continue;
+      }
+      const bool has_unit_stride = body_.program().strides_of(access)[d] == 1;
+      if (variation(index) == Variation::counts_up && has_unit_stride) first_neighbour = value(index) + "[0]";
+      offsets.push_back(fmt::format("cast<{}>({})", is_near ? "i32" : "i64", value(index)));
+      if (!has_unit_stride)
+        offsets.back() += fmt::format(" * {}(arguments.{}_stride{})", is_near ? "i32" : "i64", prefix, d);
+    }
+    const std::string when = access.when ? least_value(*access.when) : "Pack<bool, 1>{-1}";
+    if (offsets.size() == 1 && !first_neighbour.empty())
+      return fmt::format("{} + {}, Neighbours<n>{{}}, {}", start, first_neighbour, when);
+    if (offsets.empty()) offsets.push_back(fmt::format("Pack<i64, {}>{{}}", lanes()));
+    return fmt::format("{}, {}, {}", start, fmt::join(offsets, " + "), when);
+  }
+
+ private:
+  [[nodiscard]] static std::string spelled(plan::Bound bound) {
+    return fmt::format("{}{}", bound.is_negative ? "~" : "", bound.operand);
   }
 
   // The product that an addition takes unrounded, since Clang fuses within an expression. One with fewer axes
@@ -167,20 +177,139 @@ class Statements {
                        fmt::arg("divisor", scalars_.name(apply.operands.back())));
   }
 
-  [[nodiscard]] std::string gathered(ir::NodeId id, const ir::Load& gather) const {
-    std::string text = fmt::format("gather(arguments.v{}_start, {}", id,
-                                   gather.when ? value(*gather.when) : "splat<Pack<bool, n>>(-1)");
-    for (std::size_t d = 0; d < gather.computed.size(); ++d) {
-      text += fmt::format(", Dimension{{{}, arguments.v{}_stride{}}}", value(gather.computed[d]), id, d);
+  const plan::Body& body_;
+  const plan::cpu::KernelConfig& config_;
+  int step_;
+  Expressions scalars_;
+  bool in_one_lane_;
+};
+
+class Statements {
+ public:
+  Statements(const plan::Body& body, const plan::cpu::KernelConfig& config, int step)
+      : body_(body), config_(config), step_(step), scalars_(body, step), packs_(body, config, step, false) {}
+
+  [[nodiscard]] std::string text() const {
+    const plan::Step& step = body_.steps[step_];
+    const std::vector<ir::Node>& nodes = body_.program().nodes;
+    // What follows from a scan waits for all the totals.
+    std::vector<bool> follows(nodes.size());
+    std::string text;
+    std::string later;
+    for (const ir::NodeId id : step.nodes) {
+      follows[id] =
+          std::holds_alternative<ir::Scan>(nodes[id].op) ||
+          std::ranges::any_of(ir::operands_of(nodes[id]), [&](ir::NodeId from) { return follows[from]; });
+      (follows[id] ? later : text) += computed(id);
     }
-    return text + ")";
+    for (std::size_t t = 0; t < step.totals.size(); ++t) text += added(t);
+    if (config_.tiling.only_saves()) return text;
+    text += later;
+    for (const plan::Write& write : step.writes) text += store(write);
+    for (const int number : step.scatters) text += scatter(number);
+    return text;
+  }
+
+ private:
+  [[nodiscard]] std::string computed(ir::NodeId id) const {
+    const Values own(body_, config_, step_, packs_.has_one_lane(id));
+    std::string text = fmt::format("    const Pack<{}, {}> v{} = {};\n", scalars_.type(id), own.lanes(), id,
+                                   own.definition(id));
+    if (std::ranges::binary_search(body_.carried, id))
+      text += fmt::format("    kept.v{} = {};\n", id, packs_.name(id));
+    return text;
+  }
+
+  [[nodiscard]] std::string added(std::size_t t) const {
+    const std::vector<plan::Total>& totals = body_.steps[step_].totals;
+    const plan::Total& total = totals[t];
+    if (is_weighted_window(total)) {
+      const std::vector<ir::NodeId> factors = ir::operands_of(body_.program().nodes[total.operand]);
+      return fmt::format("    {}.add_product({}, {}, io.counted);\n", total_name(t, totals.size()),
+                         packs_.value(factors[0]), packs_.value(factors[1]));
+    }
+    const std::string beside = total.finds_position() ? packs_.load(body_.position_operand) + ", "
+                               : total.restart        ? packs_.value(*total.restart) + ", "
+                                                      : "";
+    return fmt::format("    {}.add({}, {}io.counted);\n", total_name(t, totals.size()),
+                       packs_.value(total.operand), beside);
+  }
+
+  [[nodiscard]] std::string scatter(int number) const {
+    const ir::Store& store = body_.program().stores[number];
+    const std::string_view type = storage_type(body_.program().tensors[store.tensor].dtype);
+    const std::string updates = store.fold
+                                    ? packs_.value(store.value)
+                                    : fmt::format("convert_pack<{}, {}>({})", type,
+                                                  scalars_.type(store.value), packs_.name(store.value));
+    return fmt::format("    scatter<{}>(io.counted, {}, {});\n", fold_type(store.fold), updates,
+                       packs_.places(fmt::format("s{}", number), store));
+  }
+
+  // A filter is bound by its arithmetic, so its products are fused into their sum.
+  [[nodiscard]] bool is_weighted_window(const plan::Total& total) const {
+    return config_.borders.has_windows && total.kind == ir::Reduction::sum &&
+           applies(body_.program().nodes[total.operand], ir::Function::multiply) &&
+           std::ranges::binary_search(body_.steps[step_].nodes, total.operand);
+  }
+
+  [[nodiscard]] std::string stored_value(int operand) const {
+    const ir::NodeId value =
+        std::ranges::find(body_.steps[step_].writes, operand, &plan::Write::operand)->value;
+    return fmt::format("convert_pack<{}, {}>({})", storage_type(body_.operands[operand].dtype),
+                       scalars_.type(value), packs_.name(value));
+  }
+
+  [[nodiscard]] std::string store(const plan::Write& write) const {
+    const std::string_view type = storage_type(body_.operands[write.operand].dtype);
+    const std::vector<int>& zipped = config_.routes[write.operand].zipped;
+    if (zipped.empty()) {
+      return fmt::format("    io.template {}<{}, {}>({}{});\n", write.when ? "store_where" : "store",
+                         write.operand, type, write.when ? packs_.value(*write.when) + ", " : "",
+                         stored_value(write.operand));
+    }
+    if (zipped.front() != write.operand) return "";
+    std::vector<std::string> values;
+    values.reserve(zipped.size());
+    for (const int operand : zipped) values.push_back(stored_value(operand));
+    return fmt::format("    io.template store_zipped<{}, {}>({});\n", type, fmt::join(zipped, ", "),
+                       fmt::join(values, ", "));
   }
 
   const plan::Body& body_;
   const plan::cpu::KernelConfig& config_;
   int step_;
   Expressions scalars_;
+  Values packs_;
 };
+
+// Those of templates/cpu/running.hip.
+std::string running_type(std::span<const plan::Total> totals, bool is_along) {
+  if (totals.size() > 1)
+    return fmt::format("Both<{}, {}>", running_type(totals.first(1), is_along),
+                       running_type(totals.subspan(1), is_along));
+  const plan::Total& total = totals.front();
+  if (total.kind == ir::Reduction::exp_sum)
+    return fmt::format("RunningExpSum<{}, n, {}>", storage_type(total.type), is_along);
+  return fmt::format("Running<{}, {}, n, {}, {}>", fold_type(total.kind), storage_type(total.type), is_along,
+                     total.restart.has_value());
+}
+
+// What only some skeletons ask of an op.
+std::string further_members(const plan::Body& body, const plan::cpu::Tiling& tiling) {
+  if (tiling.is<plan::cpu::Bins>()) {
+    const int number = body.first_sweep().scatters.front();
+    return fmt::format("  using Fold = {};\n  static constexpr auto target = &Arguments::s{}_start;\n",
+                       fold_type(body.program().stores[number].fold), number);
+  }
+  if (!tiling.is<plan::cpu::Sort>()) return "";
+  const auto type_of = [&](int k) { return storage_type(k < 0 ? DType::i32 : body.operands[k].dtype); };
+  return fmt::format(
+      "  using Key = {};\n  using Index = {};\n  static constexpr int keys = {}, values = {}, places = {};\n"
+      "  static constexpr bool descends = {};\n",
+      type_of(body.sort.keys), type_of(body.sort.places), body.sort.keys, body.sort.values, body.sort.places,
+      body.sort.descends);
+}
 
 }  // namespace
 
@@ -189,13 +318,16 @@ std::string pack_op_text(const plan::Body& body, const plan::Nest& nest,
   std::string kept;
   for (const ir::NodeId id : body.carried)
     kept += fmt::format(" Pack<{}, n> v{};", Expressions(body, 0).type(id), id);
-  std::string text =
-      fmt::format(op_pattern, nest.operands.size(), body.steps.size(), argument_members(body), kept);
+  std::string text = fmt::format(op_pattern, nest.operands.size(), body.steps.size(), argument_members(body),
+                                 kept, further_members(body, config.tiling));
   const bool ascending = body.position_operand >= 0 && nest.ascends(body.position_operand);
   for (int number = 0; number < std::ssize(body.steps); ++number) {
     const plan::Step& step = body.steps[number];
     if (step.is_idle()) continue;
-    text += fmt::format(step_pattern, number, totals_type(step.totals, ascending, ", n"),
+    const bool runs = body.stage->work == plan::Work::scan && !step.totals.empty();
+    text += fmt::format(step_pattern, number,
+                        runs ? running_type(step.totals, config.tiling.is<plan::cpu::Rows>())
+                             : totals_type(step.totals, ascending, ", n"),
                         Statements(body, config, number).text());
   }
   return text;

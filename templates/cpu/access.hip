@@ -275,6 +275,9 @@ struct Io {
     return {shared, at, counted, ahead, skew};
   }
 
+  // For values that are the same in every lane.
+  HK_FN Io<Config, 1, EveryLane, -1, region> one_lane() const { return {shared, at}; }
+
   template <int k>
   HK_FN void fetch_ahead() const {
     constexpr int step = Config::operand[k].step;
@@ -453,39 +456,5 @@ struct Io {
     }
   }
 };
-
-template <class Indices>
-struct Dimension {
-  Indices index;
-  i64 stride;
-};
-template <class Indices>
-Dimension(Indices, i64) -> Dimension<Indices>;
-
-// Elements at computed indices, or 0 where `when` is false. Most packs turn out to be neighbours in memory.
-template <class T, class Mask, class... Indices>
-HK_FN auto gather(const T* start, Mask when, Dimension<Indices>... dimension) {
-  constexpr int n = lanes_in<Mask>;
-  const auto address = [&](int i) HK_INLINED {
-    return reinterpret_cast<const u8*>(start + (0 + ... + (dimension.index[i] * dimension.stride)));
-  };
-  if constexpr (n > 1) {
-    const auto is_even = [](auto index) HK_INLINED {
-      return all(index == index[0] + lane_numbers<decltype(index)> * (index[1] - index[0]));
-    };
-    if (all(when) && (... && is_even(dimension.index)) && address(1) - address(0) == sizeof(T)) {
-      return read<Pack<T, n>>(address(0));
-    }
-  }
-  Lane<T> values[n] = {};
-  if (any(when)) {
-    const auto offsets = (Pack<i64, n>{} + ... + (cast<i64>(dimension.index) * dimension.stride));
-    HK_NO_UNROLL
-    for (int i = 0; i < n; ++i) {
-      if (when[i]) values[i] = read<Lane<T>>(reinterpret_cast<const u8*>(start + offsets[i]));
-    }
-  }
-  return bit_cast<Pack<T, n>>(values);
-}
 
 }  // namespace hk

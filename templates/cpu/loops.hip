@@ -148,6 +148,10 @@ struct Loops {
   }
 };
 
+// For a skeleton that takes sizes of its own.
+template <class Sizes, class Loops>
+struct WithSizes : Sizes, Loops {};
+
 // What a skeleton needs to run one task.
 template <class Op, class Config>
 struct Task : Share {

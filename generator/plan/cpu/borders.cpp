@@ -41,7 +41,11 @@ std::vector<bool> needed_inside(const Body& body) {
   const std::vector<ir::Node>& nodes = body.program().nodes;
   std::vector<bool> needed(nodes.size());
   for (const Step& step : body.steps) {
-    for (const Total& total : step.totals) needed[total.operand] = true;
+    for (const Total& total : step.totals)
+      needed[total.operand] = needed[total.restart.value_or(total.operand)] = true;
+    for (const int store : step.scatters) {
+      for (const ir::NodeId operand : body.program().stores[store].operands()) needed[operand] = true;
+    }
     for (const Write& write : step.writes)
       needed[write.value] = needed[write.when.value_or(write.value)] = true;
   }
@@ -141,7 +145,8 @@ bool is_folded(const Body& body, const Nest& nest, std::size_t k) {
   return k < body.operands.size() && body.operands[k].strides != nest.operands[k].strides;
 }
 
-// The least and the greatest offset of an element.
+}  // namespace
+
 scalar::Range span_of(const ir::Tensor& tensor) {
   scalar::Range span{tensor.offset, tensor.offset};
   for (std::size_t d = 0; d < tensor.shape.size(); ++d)
@@ -149,9 +154,8 @@ scalar::Range span_of(const ir::Tensor& tensor) {
   return span;
 }
 
-}  // namespace
-
 bool has_sliding_windows(const Body& body) {
+  if (body.stage->work != Work::reduce) return false;
   const Dims& extents = body.program().extents;
   const auto slides = [&](const Operand& operand, int kept, int reduced) {
     const std::int64_t hop = std::abs(operand.strides[kept]);

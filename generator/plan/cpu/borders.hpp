@@ -22,6 +22,9 @@ struct Borders {
   bool has_geometry = false;
 };
 
+// The least and the greatest offset of an element.
+scalar::Range span_of(const ir::Tensor& tensor);
+
 // Whether neighbouring results of a reduction share about half their elements, or more.
 bool has_sliding_windows(const Body& body);
 

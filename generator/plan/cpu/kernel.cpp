@@ -43,10 +43,31 @@ Dims prefetch_distances(const Routes& routes, Prefetch Route::* prefetch, std::i
   return distances;
 }
 
+// What some skeletons take ahead of their loops.
+Geometry own_geometry(const Tiling& tiling) {
+  Geometry geometry;
+  if (const Bins* bins = tiling.as<Bins>()) {
+    geometry.add("first_bin", bins->first);
+    geometry.add("bins", bins->count);
+    geometry.add("merges", tiling.split.merges ? 1 : 0);
+  } else if (const Sort* sort = tiling.as<Sort>()) {
+    geometry.add("phase", static_cast<int>(sort->phase));
+    geometry.add("chunk", sort->chunk);
+    geometry.add("chunks", sort->chunks);
+    geometry.add("buckets", sort->buckets);
+    geometry.add("row_bytes", sort->row_bytes);
+    geometry.add("entries_at", sort->entries_at);
+    geometry.add("gathered_at", sort->gathered_at);
+    geometry.add("splitters_at", sort->splitters_at);
+    geometry.add("ends_at", sort->ends_at);
+  }
+  return geometry;
+}
+
 Geometry geometry_of(const Tiling& tiling, const Nest& nest, const Routes& routes) {
   const Loops& loops = tiling.loops;
   const auto* tiles = std::get_if<Tiles>(&tiling.skeleton);
-  Geometry geometry;
+  Geometry geometry = own_geometry(tiling);
   geometry.add_struct("run", cut_geometry(loops.run.extent, loops.run_share, loops.segments()));
   geometry.add_array("stride", in_bytes(loops.run.strides, nest));
   geometry.add_array("turn_stride", loops.turns.extent > 1 ? in_bytes(loops.turns.strides, nest)
@@ -71,6 +92,13 @@ bool is_reversible(const Loops& loops, const Nest& nest) {
          bytes <= most_reversed_bytes;
 }
 
+// Whether another kernel of its strategy answers for the stage's bytes.
+bool only_helps(const Tiling& tiling) {
+  const Sort* sort = tiling.as<Sort>();
+  return tiling.split.merges || tiling.only_saves() ||
+         (sort && (sort->phase == Sort::Phase::sample || sort->phase == Sort::Phase::buckets));
+}
+
 std::optional<bool> tuned_one_stretch(const Planning& planning) {
   const bool is_tuned = planning.is_tuned(key::one_stretch) || planning.is_tuned(key::cursors) ||
                         planning.is_tuned(key::prefetch_pages);
@@ -84,6 +112,11 @@ std::vector<std::pair<std::string, std::string>> details_of(const Tiling& tiling
                            std::min(loops.row_share, points_in(loops.rows)),
                            std::min(loops.run_share, loops.run.extent))}};
   if (tiling.is<Bands>()) details.emplace_back("order", "bands");
+  if (tiling.is<OwnedRows>()) details.emplace_back("owners", std::to_string(loops.row_groups()));
+  if (const Sort* sort = tiling.as<Sort>(); sort && sort->phase != Sort::Phase::whole) {
+    details.emplace_back("chunks", std::to_string(sort->chunks));
+    details.emplace_back("buckets", std::to_string(sort->buckets));
+  }
   if (tiling.cursors > 1) details.emplace_back("cursors", std::to_string(tiling.cursors));
   if (any_streams(routes)) details.emplace_back("stores", "streaming");
   if (tiling.split.parts > 1)
@@ -109,12 +142,13 @@ KernelPlan plan_kernel(Tiling tiling, const Body& body, const Nest& nest, const 
                 .vector_width = loops.lanes,
                 .access_bytes = loops.lanes * nest.operands[nest.primary].bytes(),
                 .index_bits = 64,
-                .bytes_moved = tiling.split.merges ? 0 : nest.bytes_moved(),
+                .bytes_moved = only_helps(tiling) ? 0 : nest.bytes_moved(),
                 .details = details_of(tiling, routes)};
   Geometry geometry = geometry_of(tiling, nest, routes);
   Borders borders = borders_of(body, nest);
   if (borders.has_geometry) geometry.add_struct("edges", edges_of(body, nest, loops));
   write_arguments(kernel, body, nest.operands, geometry, max_argument_bytes);
+  std::vector<Variation> variations = variations_in(tiling, body, borders);
   const bool reverses_rows = any_streams(routes) && is_reversible(loops, nest);
   return {.kernel = std::move(kernel),
           .body = body,
@@ -122,6 +156,7 @@ KernelPlan plan_kernel(Tiling tiling, const Body& body, const Nest& nest, const 
           .config = KernelConfig{.tiling = std::move(tiling),
                                  .routes = std::move(routes),
                                  .borders = std::move(borders),
+                                 .variations = std::move(variations),
                                  .geometry = std::move(geometry),
                                  .may_go_backwards = planning.is_on(key::backwards, true),
                                  .reverses_rows = reverses_rows,

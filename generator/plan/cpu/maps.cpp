@@ -175,6 +175,7 @@ MapStage as_map(const Stage& stage) {
   const Body whole_body = make_body(stage);
   const Nest whole = nest_for_interior(whole_body);
   const Axes& axes = whole.reduced;
+  if (!whole_body.first_sweep().scatters.empty()) return {.body = whole_body, .nest = make_nest(whole_body)};
 
   // Lanes go along the output's innermost axis, unless it is too short for them and a better one is near.
   const std::optional<std::size_t> crossing = crossing_axis(axes, whole);

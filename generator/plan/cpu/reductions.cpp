@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <limits>
 #include <ranges>
 
 #include "generator/plan/cpu/borders.hpp"
@@ -44,15 +43,6 @@ constexpr int fewest_part_rows = 64;
 
 constexpr Decline has_enough_results{"it has results enough to share out"};
 constexpr Decline is_too_short{"the reduction is too short to split"};
-
-std::int64_t spacing(const Axis& axis, const Nest& nest) {
-  const std::int64_t stride = std::abs(axis.strides[nest.primary]);
-  return axis.extent == 1 || stride == 0 ? std::numeric_limits<std::int64_t>::max() : stride;
-}
-
-bool kept_is_innermost(const Nest& nest) {
-  return spacing(nest.kept.front(), nest) < spacing(nest.reduced.front(), nest);
-}
 
 // Lanes follow memory, unless that axis is too short to fill them and the other is not.
 bool wants_columns(const Body& body, const Nest& nest) {
@@ -263,14 +253,7 @@ Proposal propose_split(const ReducingStage& stage, Direction direction, Planning
   const Body& body = stage.body;
   Tiling tiling = stage.tiling;
   Nest nest = stage.nest;
-  nest.operands.push_back({.buffer = workspace_buffer,
-                           .dtype = DType::u8,
-                           .offset = planning.take_scratch(tiling.split.parts * part_bytes(tiling, body))});
-  Loops& loops = tiling.loops;
-  loops.run.strides.push_back(0);
-  loops.turns.strides.push_back(0);
-  for (Axis& axis : loops.rows) axis.strides.push_back(0);
-  for (Axis& axis : loops.items) axis.strides.push_back(0);
+  add_workspace(tiling.split.parts * part_bytes(tiling, body), tiling.loops, nest, planning);
   Offer offer(plan_kernel(tiling, body, nest, planning));
   offer.kernels.push_back(
       plan_kernel(merging(tiling, task_points(body, stage.nest, planning)), body, nest, planning));

@@ -201,7 +201,7 @@ std::vector<int> zipped_with(const Tiling& tiling, const Body& body, const Nest&
   const Operand& first = nest.operands[k];
   const std::int64_t count = loops.run.strides[k];
   if (!first.written || count < 2 || count > most_zipped || loops.lanes == 1 || loops.turns.extent > 1 ||
-      !tiling.staging().empty() || body.has_conditional_write())
+      !tiling.staging().empty() || tiling.is<Sort>() || body.has_conditional_write())
     return {};
   const auto writes_it = [&](const Step& step) {
     return std::ranges::count(step.writes, k, &Write::operand) > 0;
@@ -255,11 +255,16 @@ Routes routes_of(const Tiling& tiling, const Body& body, const Nest& nest, const
     // The results of a reduction over a few rows are a good part of its traffic.
     const bool is_large_result = tiling.is<Columns>() && !tiling.in_strips() && operand.written &&
                                  operand.sweeps == 0 && operand.footprint >= least_streamed_bytes / 4;
-    if (tiling.split.merges || (!nest.is_large(k) && !is_large_result)) continue;
+    // Both kernels of Bins have one source.
+    const bool is_idle = tiling.is<Sort>() || (tiling.split.merges && !tiling.is<Bins>()) ||
+                         (operand.written && tiling.only_saves());
+    if (is_idle || (!nest.is_large(k) && !is_large_result)) continue;
     if (operand.written && streams && !tiling.is_staged(k))
       route.streaming = streaming_of(tiling, body, nest, k);
     if (route.streaming == Streaming::stretch || lead == 0 || operand.footprint < least_prefetched_bytes)
       continue;
+    // An owner skips most rows.
+    if (tiling.is<OwnedRows>() && loops.row_groups() > 1) continue;
     if (route.step.value_or(0) == 0 || (operand.written && is_also_read(operand, nest))) continue;
     route.prefetched_pages = 1;
     // A line that is prefetched and then streamed is slow.

@@ -31,10 +31,10 @@ class Rewriting {
       numbers.push_back(add(std::move(node)));
     }
     for (ir::Store& store : program_.stores) {
-      store.value = numbers[store.value];
+      store.replace_operands([&](NodeId operand) { return numbers[operand]; });
       const std::optional<NodeId> small = before_widening(store.value);
-      if (small && type_of(*small) == program_.tensors[store.tensor].dtype) store.value = *small;
-      if (store.when) store.when = numbers[*store.when];
+      if (small && !store.fold && type_of(*small) == program_.tensors[store.tensor].dtype)
+        store.value = *small;
     }
     return std::move(program_);
   }

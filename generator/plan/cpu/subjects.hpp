@@ -9,7 +9,7 @@
 
 namespace hipkiln::plan::cpu {
 
-// The body sweeps the one axis that the lanes go along, and keeps the others.
+// The body sweeps the one axis that the lanes go along, and keeps the others. With a scatter it sweeps all.
 struct MapStage {
   Body body;
   Nest nest;

@@ -31,6 +31,7 @@ constexpr Trial strip_trials[] = {{{&strip, 1024}}};
 constexpr Strategy strategies[] = {
     {.name = list_strategy, .propose = propose_list_map},
 
+    {.name = "scatter_map", .propose = propose_scatter_map},
     {.name = "column_map", .propose = propose_column_map, .tunings = {&strip}, .trials = {strip_trials}},
     {.name = "map", .propose = propose_map},
     {.name = "tiles",
@@ -54,6 +55,20 @@ constexpr Strategy strategies[] = {
      .tunings = {&strip},
      .trials = {strip_trials}},
     {.name = "columns", .propose = propose_columns, .tunings = {&strip}, .trials = {strip_trials}},
+
+    {.name = "split_scatter", .propose = propose_split_scatter},
+    {.name = "scatter_columns",
+     .propose = propose_scatter_columns,
+     .tunings = {&strip},
+     .trials = {strip_trials}},
+    {.name = "scatter_rows", .propose = propose_scatter_rows},
+
+    {.name = "split_scan", .propose = propose_split_scan, .tunings = {&strip}, .trials = {strip_trials}},
+    {.name = "scan_columns", .propose = propose_scan_columns, .tunings = {&strip}, .trials = {strip_trials}},
+    {.name = "scan_rows", .propose = propose_scan_rows},
+
+    {.name = "split_sort", .propose = propose_split_sort},
+    {.name = "sort_rows", .propose = propose_sort_rows},
 };
 
 }  // namespace

@@ -1,8 +1,11 @@
 #include "generator/plan/cpu/tiling.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <limits>
 
 #include "generator/plan/cpu/keys.hpp"
+#include "generator/plan/cpu/variations.hpp"
 #include "generator/scalar/functions.hpp"
 
 namespace hipkiln::plan::cpu {
@@ -46,6 +49,25 @@ std::int64_t bytes_a_point(const Nest& nest) {
   return bytes;
 }
 
+int widest_of(const Body& body, bool with_even_steps, std::span<const Variation> variations) {
+  int widest = 1;
+  for (std::size_t s = with_even_steps ? 0 : 1; s < body.steps.size(); s += with_even_steps ? 1 : 2) {
+    const Step& step = body.steps[s];
+    for (const ir::NodeId id : step.nodes) {
+      if (!variations.empty() && variations[id] == Variation::none) continue;
+      const ir::Node& node = body.program().nodes[id];
+      // A condition's lanes are as wide as an f32's.
+      const bool is_condition = node.type == DType::boolean && std::holds_alternative<ir::Apply>(node.op);
+      widest = std::max(widest, is_condition ? 4 : size_of(node.type));
+    }
+    for (const Write& write : step.writes) widest = std::max(widest, body.operands[write.operand].bytes());
+    for (const Total& total : step.totals) {
+      widest = std::max(widest, size_of(total.finds_position() ? total.position_type : total.type));
+    }
+  }
+  return widest;
+}
+
 }  // namespace
 
 std::int64_t Loops::segments() const {
@@ -70,22 +92,29 @@ Axes real_axes(std::span<const Axis> axes) {
   return real;
 }
 
-int widest_value(const Body& body, bool with_even_steps) {
-  int widest = 1;
-  for (std::size_t s = with_even_steps ? 0 : 1; s < body.steps.size(); s += with_even_steps ? 1 : 2) {
-    const Step& step = body.steps[s];
-    for (const ir::NodeId id : step.nodes) {
-      const ir::Node& node = body.program().nodes[id];
-      // A condition's lanes are as wide as an f32's.
-      const bool is_condition = node.type == DType::boolean && std::holds_alternative<ir::Apply>(node.op);
-      widest = std::max(widest, is_condition ? 4 : size_of(node.type));
-    }
-    for (const Write& write : step.writes) widest = std::max(widest, body.operands[write.operand].bytes());
-    for (const Total& total : step.totals) {
-      widest = std::max(widest, size_of(total.finds_position() ? total.position_type : total.type));
-    }
+int widest_value(const Body& body, bool with_even_steps) { return widest_of(body, with_even_steps, {}); }
+
+int widest_along(const Axis& run, const Body& body) {
+  return widest_of(body, true, variations_along(run, body));
+}
+
+std::int64_t spacing(const Axis& axis, const Nest& nest) {
+  const std::int64_t stride = std::abs(axis.strides[nest.primary]);
+  return axis.extent == 1 || stride == 0 ? std::numeric_limits<std::int64_t>::max() : stride;
+}
+
+bool kept_is_innermost(const Nest& nest) {
+  return spacing(nest.kept.front(), nest) < spacing(nest.reduced.front(), nest);
+}
+
+void add_workspace(std::int64_t bytes, Loops& loops, Nest& nest, Planning& planning) {
+  nest.operands.push_back(
+      {.buffer = workspace_buffer, .dtype = DType::u8, .offset = planning.take_scratch(bytes)});
+  loops.run.strides.push_back(0);
+  loops.turns.strides.push_back(0);
+  for (Axes* axes : {&loops.rows, &loops.items, &loops.columns}) {
+    for (Axis& axis : *axes) axis.strides.push_back(0);
   }
-  return widest;
 }
 
 int lanes_along(const Axis& run, const Nest& nest, int widest, const Planning& planning) {
@@ -118,7 +147,8 @@ bool is_bound_by_memory(const Body& body, const Nest& nest) {
 }
 
 std::int64_t task_points(const Body& body, const Nest& nest, const Planning& planning) {
-  const std::int64_t point_bytes = bytes_a_point(nest) + library_calls_in(body) * function_bytes;
+  const std::int64_t gathered = nest.gathered_bytes / points_in(nest.kept) / points_in(nest.reduced);
+  const std::int64_t point_bytes = bytes_a_point(nest) + gathered + library_calls_in(body) * function_bytes;
   const std::int64_t bytes = planning.tuned(key::task_bytes, usual_task_bytes, line_bytes, 1024 * mib);
   return std::max<std::int64_t>(1, bytes / std::max<std::int64_t>(1, point_bytes));
 }

@@ -1,6 +1,7 @@
 // How a cpu strategy cuts the loop nest of templates/cpu/loops.hip into tasks and packs.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <span>
 #include <variant>
@@ -81,6 +82,44 @@ struct ListMap {
   int rows = 0;
 };
 
+// Where a scan is split, one kernel only saves the totals of each part, and a second starts from them.
+struct ScanRows : Rows {
+  bool saves = false;
+};
+struct ScanColumns : Columns {
+  bool saves = false;
+};
+
+// Each group of rows stands for an owner, which takes the rows whose index falls to it.
+struct OwnedRows : Columns {};
+
+// A scatter whose parts each fold into a copy of the tensor's memory.
+struct Bins : Rows {
+  std::int64_t first = 0;  // The offset of its least element from the one at index 0.
+  std::int64_t count = 0;
+};
+
+// The `rows` of its loops are all the axes of the order, and the `columns` those of the ranks. Each segment
+// of the run is a chunk or a bucket.
+struct Sort {
+  enum class Phase : std::uint8_t { whole, sample, chunks, buckets };
+  // What is sorted. A place goes below its key, and so makes the sort stable.
+  enum class Entry : std::uint8_t { key, short_pair, pair, wide_pair };
+  Phase phase = Phase::whole;
+  Entry entry = Entry::key;
+  bool selects = false;  // So few ranks are wanted that most keys are passed over.
+  int rank_lanes = 1;
+  std::int64_t chunk = 0;
+  std::int64_t chunks = 1;
+  std::int64_t buckets = 1;
+  // In bytes. The keys come first in a row's room, and the rest where these say.
+  std::int64_t row_bytes = 0;
+  std::int64_t entries_at = 0;
+  std::int64_t gathered_at = 0;
+  std::int64_t splitters_at = 0;
+  std::int64_t ends_at = 0;
+};
+
 // One kernel saves the partial results of each part of a reduction, and a second merges them.
 struct Split {
   std::int64_t parts = 1;
@@ -89,21 +128,33 @@ struct Split {
 
 struct Tiling {
   Loops loops;
-  std::variant<Rows, Columns, Tiles, Bands, ListMap> skeleton = Rows{};
+  std::variant<Rows, Columns, Tiles, Bands, ListMap, ScanRows, ScanColumns, OwnedRows, Bins, Sort> skeleton =
+      Rows{};
   Split split = {};
   int cursors = 1;         // That move by turns through equal shares of a task's run, or of a strip's rows.
   std::int64_t grain = 1;  // How many tasks are worth handing to another thread.
   std::int64_t scratch_bytes = 0;
 
+  // Null unless it is that skeleton, or one that derives from it.
+  template <class Skeleton>
+  [[nodiscard]] const Skeleton* as() const {
+    return std::visit(
+        []<class Own>(const Own& own) -> const Skeleton* {
+          if constexpr (std::derived_from<Own, Skeleton>) return &own;
+          return nullptr;
+        },
+        skeleton);
+  }
   template <class Skeleton>
   [[nodiscard]] bool is() const {
-    return std::holds_alternative<Skeleton>(skeleton);
+    return as<Skeleton>() != nullptr;
   }
 
   // These answer for every skeleton.
-  [[nodiscard]] bool in_strips() const { return is<Columns>() && std::get<Columns>(skeleton).in_strips; }
-  [[nodiscard]] int rows_together() const {
-    return is<Columns>() ? std::get<Columns>(skeleton).rows_together : 1;
+  [[nodiscard]] bool in_strips() const { return is<Columns>() && as<Columns>()->in_strips; }
+  [[nodiscard]] int rows_together() const { return is<Columns>() ? as<Columns>()->rows_together : 1; }
+  [[nodiscard]] bool only_saves() const {
+    return (is<ScanRows>() && as<ScanRows>()->saves) || (is<ScanColumns>() && as<ScanColumns>()->saves);
   }
   [[nodiscard]] std::span<const Staging> staging() const;
   [[nodiscard]] bool is_staged(std::size_t operand) const {
@@ -116,6 +167,16 @@ Axes real_axes(std::span<const Axis> axes);
 
 // The size of the widest value that a pack holds. Even steps count only where they too run on packs.
 int widest_value(const Body& body, bool with_even_steps);
+// The same of all steps, without the values that are computed only once for a pack along `run`.
+int widest_along(const Axis& run, const Body& body);
+
+// Whether the primary operand is denser along a kept axis than along any reduced one.
+bool kept_is_innermost(const Nest& nest);
+// How far apart the primary operand's elements lie along the axis. The greatest number if they don't move.
+std::int64_t spacing(const Axis& axis, const Nest& nest);
+
+// Adds a last operand for `bytes` of the workspace, which stands still in all the loops.
+void add_workspace(std::int64_t bytes, Loops& loops, Nest& nest, Planning& planning);
 
 // As many as fill one or two cache lines with the widest value, and fit in the run.
 int lanes_along(const Axis& run, const Nest& nest, int widest, const Planning& planning);
