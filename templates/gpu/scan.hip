@@ -61,7 +61,7 @@ struct Scan {
       typename Setup::template Outputs<kept_n> nothing;
       NoTotals none;
       Setup::load(origin, in);
-      IdleStep::load(/*Setup*/ launch.arguments, kept[0], in);
+      Setup::gather(launch.arguments, kept[0], in);
       HK_UNROLL
       for (int i = 0; i < kept_n; ++i) Setup::apply(launch.arguments, kept[i], none, in, nothing, i, Turn{});
     }
@@ -116,7 +116,7 @@ struct Scan {
 
   HK_FN void add_edge(Edge& one, Totals& totals) {
     if (!one.is_present) return;
-    IdleStep::load(/*Step*/ launch.arguments, kept[0], one.in);
+    Step::gather(launch.arguments, kept[0], one.in);
     add<1>(one.in, totals);
   }
 
@@ -155,7 +155,7 @@ struct Scan {
       for (int u = 0; u < unroll; ++u)
         Step::load(piece_in(first + (distance(u) < left ? distance(u) : 0)), in[u]);
       HK_UNROLL
-      for (int u = 0; u < unroll; ++u) IdleStep::load(/*Step*/ launch.arguments, kept[0], in[u]);
+      for (int u = 0; u < unroll; ++u) Step::gather(launch.arguments, kept[0], in[u]);
       keep_loads_above();
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) {

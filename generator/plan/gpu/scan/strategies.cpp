@@ -36,7 +36,7 @@ KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& n
       std::clamp<std::int64_t>(target.wave_size / (shape.columns ? shape.items : 1), 1, shape.lanes);
   const std::int64_t waves = shape.lanes / wave_lanes;
   const std::int64_t set_bytes = waves > 1 ? round_up(waves * shape.block_total_bytes(), vector_bytes) : 0;
-  KernelConfig config{.skeleton = {"Scan", "gpu/scan.hip"},
+  KernelConfig config{.skeleton = {"Scan", "gpu/scan.hip", true},
                       .pieces = shape.pieces,
                       .blocks = shape.item_blocks() * (shape.is_split ? shape.tiles() : 1),
                       .threads = shape.threads(),
