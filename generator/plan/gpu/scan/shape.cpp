@@ -64,15 +64,35 @@ std::int64_t unroll_for(const Load& load, int width) {
        most_thread_elements / width}));
 }
 
+// Of the memory that the primary operand runs along. A position stands for the gathers and scatters.
+int element_bytes(const ScanStage& stage) {
+  const Operand& primary = stage.nest.operands[stage.nest.primary];
+  if (primary.steered_points == 0) return primary.bytes();
+  const ir::Program& program = stage.body.program();
+  int bytes = 1;
+  const auto count = [&](const ir::Access& access) {
+    if (stage.body.operand_of[access.computed.back()] == stage.nest.primary)
+      bytes = std::max(bytes, size_of(program.tensors[access.tensor].dtype));
+  };
+  for (const ir::NodeId id : stage.body.first_sweep().nodes) {
+    if (const ir::Load* gather = ir::as_gather(program.nodes[id])) count(*gather);
+  }
+  for (const int store : stage.body.first_sweep().scatters) count(program.stores[store]);
+  return bytes;
+}
+
 // A scan may go against its memory, as the gradient of one does.
-Pieces pieces_for(const Nest& nest, const Axes& axes, std::int64_t most_width, bool may_peel,
+Pieces pieces_for(const ScanStage& stage, const Axes& axes, std::int64_t most_width, bool may_peel,
                   const Planning& planning) {
+  const Nest& nest = stage.nest;
+  const std::int64_t stride = axes.front().strides[nest.primary];
   Axis forwards = axes.front();
-  const bool is_backwards = forwards.strides[nest.primary] < 0;
-  forwards.strides[nest.primary] = std::abs(forwards.strides[nest.primary]);
-  const std::int64_t widest = std::min<std::int64_t>(full_width(nest, forwards), most_width);
+  forwards.strides[nest.primary] = std::abs(stride);
+  const bool steers = nest.operands[nest.primary].steered_points > 0 && stride == 1;
+  const std::int64_t widest = std::min<std::int64_t>(
+      steers ? vector_bytes / element_bytes(stage) : full_width(nest, forwards), most_width);
   return choose_pieces(nest, axes, static_cast<int>(planning.tuned(key::vector, widest, 1, widest)),
-                       may_peel && !is_backwards);
+                       may_peel && stride > 0 && !steers);
 }
 
 std::int64_t block_threads(const Planning& planning) {
@@ -94,7 +114,7 @@ bool is_worth_splitting(const ScanShape& shape, const Planning& planning) {
 
 ScanShape shape_rows(const ScanStage& stage, const Planning& planning) {
   const Nest& nest = stage.nest;
-  ScanShape shape{.pieces = pieces_for(nest, joined(nest.reduced, nest.kept), vector_bytes,
+  ScanShape shape{.pieces = pieces_for(stage, joined(nest.reduced, nest.kept), vector_bytes,
                                        nest.reduced.size() == 1, planning),
                   .kept = nest.kept,
                   .total_bytes = stage.body.total_bytes()};
@@ -109,7 +129,7 @@ ScanShape shape_rows(const ScanStage& stage, const Planning& planning) {
   const bool is_short = 2 * shape.slots <= block_threads(planning) * most_unroll;
   shape.unroll =
       planning.tuned(key::unroll, is_short ? std::max<std::int64_t>(most_unroll / 2, 1) : most_unroll);
-  const std::int64_t side_by_side = least_row_step_bytes / (width * nest.operands[nest.primary].bytes());
+  const std::int64_t side_by_side = least_row_step_bytes / (width * element_bytes(stage));
   // An edge has a lane for each element.
   const std::int64_t least_lanes = std::max<std::int64_t>(
       std::min(side_by_side, power_of_two_above(shape.slots)), shape.pieces.peeled ? width : 1);
@@ -146,11 +166,11 @@ void lay_out_strips(ScanShape& shape, std::int64_t items, const Nest& nest, cons
 ScanShape shape_columns(const ScanStage& stage, const Planning& planning) {
   const Nest& nest = stage.nest;
   const int total_bytes = stage.body.total_bytes();
-  const std::int64_t most_width = std::min<std::int64_t>(
-      power_of_two_below(most_column_total_bytes / total_bytes),
-      std::max(enough_columns, vector_bytes / 2 / nest.operands[nest.primary].bytes()));
+  const std::int64_t most_width =
+      std::min<std::int64_t>(power_of_two_below(most_column_total_bytes / total_bytes),
+                             std::max(enough_columns, vector_bytes / 2 / element_bytes(stage)));
   ScanShape shape{.columns = true,
-                  .pieces = pieces_for(nest, joined(nest.kept, nest.reduced), most_width, false, planning),
+                  .pieces = pieces_for(stage, joined(nest.kept, nest.reduced), most_width, false, planning),
                   .slots = points_in(nest.reduced),
                   .total_bytes = total_bytes};
   const int width = shape.pieces.width;
@@ -160,10 +180,7 @@ ScanShape shape_columns(const ScanStage& stage, const Planning& planning) {
   shape.unroll =
       std::min(planning.tuned(key::unroll, unroll_for(load, width)), power_of_two_above(shape.slots));
 
-  const std::int64_t piece_bytes = std::clamp<std::int64_t>(nest.operands[nest.primary].is_position
-                                                                ? load.large_inputs
-                                                                : width * nest.operands[nest.primary].bytes(),
-                                                            1, vector_bytes);
+  const std::int64_t piece_bytes = std::int64_t{width} * element_bytes(stage);
   const std::int64_t items = power_of_two_below(strip_bytes / piece_bytes);
   lay_out_strips(shape, items, nest, planning);
   // Each posted word has a flag as large as itself. Narrower tiles are taller.
