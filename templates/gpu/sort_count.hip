@@ -26,6 +26,7 @@ struct CountDigits {
 
   static HK_FN void run(const Launch<Op, Geometry>& launch, const Geometry& geometry) {
     const Array<Space::shared, u32> counts{shared_memory()};
+    HK_NO_UNROLL
     for (int i = thread_index(); i < counters; i += threads) counts.set(i, 0);
     follow_previous_kernel();
     const Index block = geometry.grid.block();
@@ -51,7 +52,7 @@ struct CountDigits {
         const auto code = Order::code_of(key[u]);
         HK_UNROLL
         for (int pass = 0; pass < Order::bytes; ++pass)
-          count_up<Space::shared>(counts.address(256 * pass + u8(code >> 8 * pass)), 1);
+          count_up<Space::shared>(counts.address(256 * pass + byte_of(code, pass)), 1);
       }
     }
 
@@ -62,6 +63,7 @@ struct CountDigits {
       cleared.set(i, {});
     block_barrier();
     const auto table = scratch_part<u32, Config>(launch, geometry.tables).from(i64(block) * counters);
+    HK_NO_UNROLL
     for (int i = thread_index(); i < counters; i += threads) table.set(i, counts.get(i));
   }
 };

@@ -26,6 +26,7 @@ struct RadixPass {
     RowsToSort<Op, Config> rows;
     Divisor<Index> tiles;  // Of a row.
     Index pass;
+    Index ahead;    // How many keys after its own a block fetches into the cache, for a later block. Or 0.
     Index parts;    // That were counted, of a row.
     Index notices;  // The rest are parts of the scratch space, which starts with a ticket counter for each
                     // pass.
@@ -80,7 +81,7 @@ struct RadixPass {
   static HK_FN bool has_digit() { return threads == digits || in_whole_wave(thread_index() < digits); }
 
   static HK_FN u32 digit_of(Key key, const Geometry& geometry) {
-    return u8(Order::code_of(key) >> 8 * int(geometry.pass));
+    return byte_of(Order::code_of(key), int(geometry.pass));
   }
 
   // The sum of the smaller digits' counts. Every thread must call it.
@@ -99,7 +100,10 @@ struct RadixPass {
     }
     block_barrier();
     HK_UNROLL
-    for (int w = 0; w < digits / wave_size - 1; ++w) before += w < wave ? T(sums.get(w)) : 0;
+    for (int w = 0; w < digits / wave_size - 1; ++w) {
+      const T of_wave = T(sums.get(w));
+      before += w < wave ? of_wave : 0;
+    }
     return before;
   }
 
@@ -128,15 +132,23 @@ struct RadixPass {
   }
 
   // The next slot for each lane's digit. Lanes with the same one get theirs in order.
-  static HK_FN u32 take_slot(u32 digit, Array<Space::shared, u32> counters) {
-    LaneSet alike = ~LaneSet(0);
-    HK_UNROLL
-    for (u32 bit = 1; bit < digits; bit *= 2) alike &= lanes_that_agree(digit, bit);
-    const int before = count_lanes(alike & ((LaneSet(1) << lane_in_wave()) - 1));
-    const int leader = last_lane(alike);
-    u32 first = 0;
-    if (lane_in_wave() == leader) first = count_up<Space::shared>(counters.address(digit), before + 1);
-    return word_of_lane(first, leader) + before;
+  static HK_FN u32 take_slot(u32 digit, Array<Space::shared, u32> counters, const Geometry& geometry) {
+    const LaneSet alike = lanes_alike(digit, ~u32(geometry.pass >> 8));
+    const LaneSet own = LaneSet(1) << lane_in_wave();
+    const u32 slot = counters.get(digit) + count_lanes(alike & (own - 1));
+    order_wave();
+    if (alike <= (own | (own - 1))) write_for_wave(counters.address(digit), slot + 1);
+    order_wave();
+    return slot;
+  }
+
+  // Few blocks fit in a unit, so by themselves they would often leave the memory idle.
+  template <class T>
+  static HK_FN void fetch_ahead(Array<Space::global, T> tile, Index left, const Geometry& geometry) {
+    constexpr int line = 128 / sizeof(T);
+    const int own = thread_index() * line;
+    if (geometry.ahead > 0 && own < slots && geometry.ahead + own < left)
+      prefetch_line(tile.address(geometry.ahead + own));
   }
 
   static HK_FN void write_tile(const Parameter& launch, const Geometry& geometry, Index number, int filled) {
@@ -144,8 +156,10 @@ struct RadixPass {
     const Shared shared;
     const auto& rows = geometry.rows;
     [[maybe_unused]] const auto row = rows.row(launch, number);
-    const auto keys = scratch_part<Key, Config>(launch, geometry.keys_after).from(number * rows.length);
-    const auto places = scratch_part<Count, Config>(launch, geometry.places_after).from(number * rows.length);
+    const auto keys =
+        scratch_part<Key, Config>(launch, geometry.keys_after).from(number * rows.length).settled();
+    const auto places =
+        scratch_part<Count, Config>(launch, geometry.places_after).from(number * rows.length).settled();
     HK_NO_UNROLL
     for (int done = 0; done < n; done += together) {
       const int first = done * threads + thread_index();
@@ -159,7 +173,7 @@ struct RadixPass {
       HK_UNROLL
       for (int u = 0; u < together; ++u) {
         const int slot = first + u * threads;
-        const Count place = has_places ? shared.places.get(slot) : 0;
+        [[maybe_unused]] const Count place = has_places ? shared.places.get(slot) : 0;
         if constexpr (Config::is_last) {
           if (slot < filled && Index(rank[u]) < rows.ranks)
             rows.put(row, Index(rank[u]), key[u], Index(place));
@@ -174,7 +188,7 @@ struct RadixPass {
   static HK_FN void run(const Parameter& launch, const Geometry& geometry) {
     const Shared shared;
     const int wave = u32(thread_index()) / wave_size;
-    const auto counters = shared.counters.from(wave * digits);
+    const auto counters = shared.counters.from(wave * digits).settled();
     HK_UNROLL
     for (int i = 0; i < digits; i += wave_size) counters.set(i + lane_in_wave(), 0);
     follow_previous_kernel();
@@ -185,25 +199,20 @@ struct RadixPass {
     block_barrier();
     Index row = Index(shared.sums.get(16));
     const Index tile = geometry.tiles.take_digit(row);
-    const int filled = int(smaller<Index>(geometry.rows.length - tile * slots, slots));
+    const Index left = geometry.rows.length - tile * slots;
+    const int filled = int(smaller<Index>(left, slots));
 
     // A wave has one stretch of the tile, and reads it a key a lane.
     const int own = wave * wave_size * n + lane_in_wave();
-    const Index first = tile * slots + own;
+    const auto keys = keys_before(launch, geometry, row).from(tile * slots);
+    const auto places = scratch_part<Count, Config>(launch, geometry.places_before)
+                            .from(row * geometry.rows.length + tile * slots);
     Key key[n];
-    const auto keys = keys_before(launch, geometry, row).from(first);
     HK_UNROLL
     for (int i = 0; i < n; ++i)
-      key[i] = i * wave_size < filled - own ? keys.get(i * wave_size) : Order::padding();
-    [[maybe_unused]] Count place[n];
-    if constexpr (has_places) {
-      const auto places = scratch_part<Count, Config>(launch, geometry.places_before)
-                              .from(row * geometry.rows.length + first);
-      const int stored = geometry.pass == 0 ? 0 : filled - own;
-      HK_UNROLL
-      for (int i = 0; i < n; ++i)
-        place[i] = i * wave_size < stored ? places.get(i * wave_size) : first + i * wave_size;
-    }
+      key[i] = i * wave_size < filled - own ? keys.from(own).get(i * wave_size) : Order::padding();
+    fetch_ahead(keys, left, geometry);
+    if (has_places && geometry.pass > 0) fetch_ahead(places, left, geometry);
     HK_UNROLL
     for (int i = 0; i < n; ++i) count_up<Space::shared>(counters.address(digit_of(key[i], geometry)), 1);
     block_barrier();
@@ -236,11 +245,20 @@ struct RadixPass {
     }
     block_barrier();
 
+    u32 slot[n];
     HK_UNROLL
     for (int i = 0; i < n; ++i) {
-      const u32 slot = take_slot(digit_of(key[i], geometry), counters);
-      shared.keys.set(slot, key[i]);
-      if constexpr (has_places) shared.places.set(slot, place[i]);
+      slot[i] = take_slot(digit_of(key[i], geometry), counters, geometry);
+      shared.keys.set(slot[i], key[i]);
+    }
+    [[maybe_unused]] Count place[n];
+    if constexpr (has_places) {
+      const int stored = geometry.pass == 0 ? 0 : filled - own;
+      const auto own_places = places.from(own).settled();
+      HK_UNROLL
+      for (int i = 0; i < n; ++i)
+        place[i] =
+            i * wave_size < stored ? own_places.get(i * wave_size) : tile * slots + own + i * wave_size;
     }
     if (has_digit()) {
       if (tile > 0) {
@@ -248,6 +266,10 @@ struct RadixPass {
         notices.post(tile, rank + count, notices.end_rank);
       }
       shared.shifts.set(thread_index(), rank - first_slot);
+    }
+    if constexpr (has_places) {
+      HK_UNROLL
+      for (int i = 0; i < n; ++i) shared.places.set(slot[i], place[i]);
     }
     block_barrier();
     write_tile(launch, geometry, row, filled);

@@ -13,6 +13,8 @@ struct SortRows {
   static constexpr int n = Config::unroll;
   static constexpr int batch = smaller(n, 8);  // Loads in flight.
   static constexpr bool sorts_whole_keys = Config::places < 0 && Order::bits == 32;
+  // Wide integers are often small, and then need fewer passes.
+  static constexpr bool measures_keys = !Order::is_float && Order::bits >= 32 && !sorts_whole_keys;
 
   // Deals a tile's rows and their places out to the threads: along the rows, or across them if memory runs
   // so.
@@ -43,6 +45,21 @@ struct SortRows {
     return {row, place, u32(row << int(geometry.bits) | place)};
   }
 
+  static HK_FN u32 most_in_wave(u32 number) {
+    HK_UNROLL
+    for (int distance = 1; distance < wave_size; distance *= 2)
+      number = larger(number, exchange_word(number, distance));
+    return number;
+  }
+
+  static HK_FN u32 width_of(u64 word) {
+#ifdef __CUDACC_RTC__
+    return 64 - __clzll(word);
+#else
+    return word == 0 ? 0 : 64 - __builtin_clzll(word);
+#endif
+  }
+
   static HK_FN void run(const Launch<Op, Geometry>& launch, const Geometry& geometry) {
     follow_previous_kernel();
     const Index block = geometry.grid.block();
@@ -52,6 +69,8 @@ struct SortRows {
     const auto& rows = geometry.rows;
     const Index first_row = block * geometry.tile_rows;
     const SortTile<Config> tile(threads);
+    const Key model = measures_keys ? rows.key_at(rows.row(launch, first_row), 0) : 0;
+    Key differences = 0;
 
     HK_NO_UNROLL
     for (int done = 0; done < n; done += batch) {
@@ -64,16 +83,27 @@ struct SortRows {
                              smaller<Index>(spot[u].place, rows.length - 1));
       }
       HK_UNROLL
-      for (int u = 0; u < batch; ++u)
+      for (int u = 0; u < batch; ++u) {
         tile.keys.set(spot[u].slot, spot[u].place < rows.length ? key[u] : Order::padding());
+        differences |= key[u] ^ model;
+      }
     }
-    block_barrier();
+    [[maybe_unused]] int code_bits = Order::bits;
+    if constexpr (measures_keys) {
+      const Array<Space::shared, u32> of_waves{tile.end};
+      const u32 width = most_in_wave(width_of(differences));
+      if (thread_index() % wave_size == 0) of_waves.set(thread_index() / wave_size, width);
+      block_barrier();
+      code_bits = most_in_wave(of_waves.get(thread_index() & (threads / wave_size - 1)));
+    } else {
+      block_barrier();
+    }
 
     u32 sorted[n];
     if constexpr (sorts_whole_keys) {
       tile.sort_whole_keys(sorted, bits);
     } else {
-      tile.find_order(sorted, bits);
+      tile.find_order(sorted, bits, code_bits);
     }
     tile.share(sorted);
 

@@ -16,6 +16,10 @@ struct Slots {
 
   HK_FN T get(u32 slot) const { return array.get(slot + slot / 32); }
   HK_FN void set(u32 slot, T value) const { array.set(slot + slot / 32, value); }
+  // The thread's own `n`, which have no gap between them.
+  HK_FN Array<Space::shared, T> own(u32 n) const {
+    return array.from(thread_index() * n + thread_index() * n / 32);
+  }
 };
 
 template <class Config>
@@ -27,25 +31,29 @@ struct SortTile {
 
   Slots<u32> words;
   Slots<Key> keys;
+  u8* end;
 
   HK_FN explicit SortTile(int threads) {
     words = {{shared_memory()}};
     keys = {{words.array.address(threads * n / 32 * 33)}};
+    end = keys.array.address(threads * n / 32 * 33);
   }
 
   static HK_FN u32 own_slot(int i) { return thread_index() * n + i; }
 
-  // For each of the thread's slots, the slot of the key that belongs there.
-  HK_FN void find_order(u32 (&source)[n], int bits) const {
+  // For each of the thread's slots, the slot of the key that belongs there. Above their `code_bits`, the
+  // codes of all but the padding are the same.
+  HK_FN void find_order(u32 (&source)[n], int bits, int code_bits = Order::bits) const {
     const u32 mask = (1 << bits) - 1;
+    Key key[n];
     HK_UNROLL
-    for (int i = 0; i < n; ++i) source[i] = own_slot(i);
+    for (int i = 0; i < n; ++i) key[i] = keys.own(n).get(i);
     HK_NO_UNROLL
-    for (int shift = 0; shift < Order::bits; shift += Order::bits <= 16 ? 16 : 32 - bits) {
+    for (int shift = 0;;) {
       u32 word[n];
       HK_UNROLL
       for (int i = 0; i < n; ++i)
-        word[i] = u32(Order::code_of(keys.get(source[i])) >> shift) << bits | (own_slot(i) & mask);
+        word[i] = u32(Order::code_of(key[i]) >> shift) * (mask + 1) + (own_slot(i) & mask);
       sort_in_block(word, 1 << bits, words.array.first);
       if (shift > 0) share(source);
       HK_UNROLL
@@ -55,12 +63,16 @@ struct SortTile {
         for (int i = 0; i < n; ++i) source[i] = words.get(source[i]);
         block_barrier();
       }
+      shift += 32 - bits;
+      if (Order::bits <= 16 || shift >= code_bits) return;
+      HK_UNROLL
+      for (int i = 0; i < n; ++i) key[i] = keys.get(source[i]);
     }
   }
 
   HK_FN void share(const u32 (&word)[n]) const {
     HK_UNROLL
-    for (int i = 0; i < n; ++i) words.set(own_slot(i), word[i]);
+    for (int i = 0; i < n; ++i) words.own(n).set(i, word[i]);
     block_barrier();
   }
 
@@ -69,14 +81,14 @@ struct SortTile {
   HK_FN void sort_whole_keys(u32 (&word)[n], int bits) const {
     HK_UNROLL
     for (int i = 0; i < n; ++i) {
-      word[i] = Order::code_of(keys.get(own_slot(i)));
+      word[i] = Order::code_of(keys.own(n).get(i));
       if constexpr (Order::is_float) {
         const u32 code = word[i] ^ Order::flip;
         const u32 turn = (own_slot(i) ^ Order::flip) % most_slots;
-        word[i] = Order::flip ^ (code < zeros          ? code
-                                 : code == zeros       ? zeros + turn
-                                 : code == Order::last ? nans + turn
-                                                       : code + most_slots);
+        word[i] = Order::flip ^ (code < zeros                 ? code
+                                 : code == zeros              ? zeros + turn
+                                 : code == zeros + Order::nan ? nans + turn
+                                                              : code + most_slots);
       }
     }
     sort_in_block(word, 1 << bits, words.array.first);
@@ -92,7 +104,7 @@ struct SortTile {
   }
 
  private:
-  static constexpr u32 zeros = u32(Order::infinity);
+  static constexpr u32 zeros = u32(Order::zero);
   static constexpr u32 nans = 0 - most_slots;
 };
 

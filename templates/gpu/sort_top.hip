@@ -36,7 +36,7 @@ struct SelectTop {
     auto leaders = scratch_part<Key, Config>(launch, 0).from(block * geometry.tree_size);
     const Tile tile(threads);
     // The chosen groups ascend, so that the order of slots is that of places.
-    const Array<Space::shared, Index> groups{tile.keys.array.address(threads * n / 32 * 33)};
+    const Array<Space::shared, Index> groups{tile.end};
     const auto member_in = [&](u32 slot) {
       return groups.get(slot >> group_bits) << group_bits | Index(slot & ((1 << group_bits) - 1));
     };

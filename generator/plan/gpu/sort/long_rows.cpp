@@ -56,6 +56,15 @@ class RadixSort {
            threads_ * keys_ * (sizes_.key_bytes + place_bytes_);
   }
 
+  // A unit overlaps one block's waits with the others' work. Narrow keys alone take 40 registers, and
+  // others 64.
+  [[nodiscard]] std::int64_t resident_blocks() const {
+    const bool is_light = place_bytes_ == 0 && sizes_.key_bytes <= 4;
+    const std::int64_t fitting = std::min(
+        unit_threads / threads_, std::max<std::int64_t>(1, planning_.target.shared_bytes / shared_bytes()));
+    return std::min(planning_.tuned(key::resident, (is_light ? 1536 : 1024) / threads_), fitting);
+  }
+
   void choose_shape() {
     const std::int64_t units = planning_.target.typical_units;
     const bool is_large = points() >= units * pass_threads * many_keys;
@@ -117,11 +126,14 @@ class RadixSort {
     config.blocks = sizes_.rows * tiles();
     config.shared_bytes = shared_bytes();
     if (planning_.target.vendor == Vendor::nvidia)
-      config.least_unit_blocks = static_cast<int>(most_threads / threads_);
+      config.least_unit_blocks = static_cast<int>(resident_blocks());
     config.set("count_bytes", count_bytes_);
     config.set("is_last", is_last);
     config.geometry.add_divisor("tiles", tiles());
     config.geometry.add("pass", pass);
+    config.geometry.add("ahead", planning_.is_on(key::prefetch, true)
+                                     ? planning_.target.typical_units * pass_threads * keys_
+                                     : 0);
     config.geometry.add("parts", parts_);
     config.geometry.add("notices", notices_);
     config.geometry.add("tables", tables_);

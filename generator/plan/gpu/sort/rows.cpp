@@ -62,7 +62,7 @@ Proposal propose_sort_rows(const SortStage& stage, Planning& planning) {
   config.blocks = divide_up(sizes.rows, tile_rows);
   config.threads = static_cast<int>(threads);
   config.most_block_threads = most_threads;
-  config.shared_bytes = tile_bytes(threads * keys, sizes.key_bytes);
+  config.shared_bytes = tile_bytes(threads * keys, sizes.key_bytes) + threads / planning.target.wave_size * 4;
   config.set("unroll", keys);
   config.geometry.add("bits", log2_of(row_slots));
   config.geometry.add("tile_rows", tile_rows);

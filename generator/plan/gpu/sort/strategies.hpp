@@ -7,6 +7,11 @@
 
 namespace hipkiln::plan::gpu {
 
+namespace key {
+inline constexpr TuningKey prefetch{"prefetch", off_or_on,
+                                    "a block fetches a later one's keys into the cache"};
+}
+
 Proposal propose_select_top(const SortStage& stage, Planning& planning);
 Proposal propose_sort_rows(const SortStage& stage, Planning& planning);
 Proposal propose_sort_long_rows(const SortStage& stage, Planning& planning);
