@@ -114,10 +114,10 @@ constexpr Strategy strategies[] = {
 
     {.name = "split_scan_columns",
      .propose = propose_split_scan_columns,
-     .tunings = {&block, &vector, &unroll, &items, &parts}},
+     .tunings = {&block, &vector, &unroll, &items, &parts, &rounds}},
     {.name = "scan_columns",
      .propose = propose_scan_columns,
-     .tunings = {&block, &vector, &unroll, &items, &parts}},
+     .tunings = {&block, &vector, &unroll, &items, &parts, &rounds}},
     {.name = "split_scan_rows",
      .propose = propose_split_scan_rows,
      .tunings = {&block, &vector, &unroll, &parts}},
