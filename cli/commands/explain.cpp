@@ -6,6 +6,7 @@
 #include <span>
 
 #include "cli/commands/commands.hpp"
+#include "cli/data/values.hpp"
 #include "cli/options.hpp"
 #include "cli/parallel.hpp"
 #include "cli/planning.hpp"
@@ -156,12 +157,15 @@ Json kernel_report(const plan::Kernel& kernel, const std::vector<std::string>& l
 Json plan_report(const Planned& planned, const Usages& usages) {
   Json::Array tensors;
   for (const spec::Tensor& tensor : planned.graph.tensors) {
-    tensors.emplace_back(Json::Object{{"name", tensor.name},
-                                      {"is_output", tensor.is_output},
-                                      {"dtype", name_of(tensor.dtype)},
-                                      {"shape", tensor.shape},
-                                      {"strides", tensor.strides},
-                                      {"offset", tensor.offset}});
+    Json::Object layout{
+        {"name", tensor.name},   {"is_output", tensor.is_output}, {"dtype", name_of(tensor.dtype)},
+        {"shape", tensor.shape}, {"strides", tensor.strides},     {"offset", tensor.offset}};
+    if (const auto& range = test_data_of(planned.entry.test_case, tensor.name).range) {
+      const auto as_json = [](auto number) { return Json(number); };
+      layout.emplace_back("range",
+                          Json::Array{std::visit(as_json, (*range)[0]), std::visit(as_json, (*range)[1])});
+    }
+    tensors.emplace_back(std::move(layout));
   }
   const std::vector<std::string> graph = lines_of(planned.graph);
   Json::Array kernels;

@@ -48,7 +48,7 @@ std::string indices(RandomSpecBuilder& builder, const Dims& shape, const std::st
   const std::string i =
       new_input(builder, 'i', dice.pick({i64, i64, i64, i32, i32, i32, i16, u32, u8}), shape);
   const char* pattern = strays ? dice.pick({"{0}", "{0} % (3 * {1}) - {1} - 1", "{0} % 5 - 1"})
-                               : dice.pick({"{0} % {1}", "{0} % (2 * {1}) - {1}", "{0} % 3 % {1}"});
+                               : dice.pick({"{0}", "{0} % {1}", "{0} % (2 * {1}) - {1}", "{0} % 3 % {1}"});
   return fmt::format(fmt::runtime(pattern), i, length);
 }
 
