@@ -16,10 +16,20 @@ constexpr double reordering_epsilons = 1024;
 // The share of a mask's elements that may flip, where a value rounds to the other side of 0.
 constexpr double flipped_share = 1e-4;
 
-bool rounds_in_a_reduction(const graph::Node& node) {
+// The type in which the node combines many floats, where their order matters.
+std::optional<DType> rounding_type(const graph::Graph& graph, const graph::Node& node) {
   using enum scalar::Reduction;
-  const auto* reduce = std::get_if<graph::Reduce>(&node.op);
-  return reduce != nullptr && is_floating(node.type) && reduce->reduction != min && reduce->reduction != max;
+  graph::Fold fold;
+  DType type = node.type;
+  if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
+    fold = reduce->reduction;
+  } else if (const auto* scan = std::get_if<graph::Scan>(&node.op)) {
+    fold = scan->reduction;
+  } else if (const auto* scatter = std::get_if<graph::Scatter>(&node.op)) {
+    fold = scatter->fold;
+    if (graph.is_deterministic) type = graph.nodes[scatter->updates].type;
+  }
+  return fold && fold != min && fold != max && is_floating(type) ? std::optional(type) : std::nullopt;
 }
 
 double value_at(const HostTensor& host, const std::byte* element) {
@@ -41,12 +51,13 @@ double mean_magnitude(const HostTensor& host) {
 Fault compare_schedules(const graph::Graph& graph, const HostTensor& got, const HostTensor& want) {
   if (std::memcmp(got.buffer().data(), want.buffer().data(), got.buffer().size()) == 0) return std::nullopt;
   const spec::Tensor& tensor = got.tensor();
-  const auto reduction = std::ranges::find_if(graph.nodes, rounds_in_a_reduction);
-  const bool reorders = reduction != graph.nodes.end();
+  double arithmetic = 0;
+  for (const graph::Node& node : graph.nodes) {
+    if (const auto type = rounding_type(graph, node)) arithmetic = std::max(arithmetic, epsilon_of(*type));
+  }
+  const bool reorders = arithmetic > 0;
+  if (!reorders) arithmetic = epsilon_of(tensor.dtype == DType::f64 ? DType::f64 : DType::f32);
   const bool is_real = is_floating(tensor.dtype);
-  const double arithmetic = epsilon_of(reorders                     ? reduction->type
-                                       : tensor.dtype == DType::f64 ? DType::f64
-                                                                    : DType::f32);
   const double drift = (reorders ? reordering_epsilons : 4) * arithmetic;
   const double typical = mean_magnitude(want);
   double flips_left =

@@ -5,24 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/data/host_tensor.hpp"
 #include "cli/options.hpp"
 #include "runtime/tools.hpp"
 
 namespace hipkiln::cli {
 namespace {
-
-// Elements that share memory count once.
-double distinct_bytes(const spec::Tensor& tensor) {
-  if (element_count(tensor.shape) == 0) return 0;
-  double count = 1;
-  double span = 1;
-  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-    if (tensor.strides[axis] != 0) count *= static_cast<double>(tensor.shape[axis]);
-    span += static_cast<double>(tensor.shape[axis] - 1) * std::abs(static_cast<double>(tensor.strides[axis]));
-  }
-  return std::min(count, span) * size_of(tensor.dtype);
-}
 
 Entry streaming_copy(const Context& context) {
   const std::int64_t bytes = is_gpu(context) ? 1 << 30 : context.device().name == "cpu" ? 512 << 20 : 1 << 18;
@@ -56,16 +43,6 @@ Json::Object contender_report(const Contender& contender) {
 }
 
 }  // namespace
-
-double floor_bytes(const graph::Graph& graph) {
-  const std::vector<bool> is_read = tensors_read(graph);
-  double bytes = 0;
-  for (spec::TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
-    const int passes = (graph.tensors[id].is_output ? 1 : 0) + (is_read[id] ? 1 : 0);
-    bytes += passes * distinct_bytes(graph.tensors[id]);
-  }
-  return bytes;
-}
 
 std::string strategies_of(const Plan& plan) {
   std::string text;

@@ -7,12 +7,10 @@
 #include <vector>
 
 #include "cli/json.hpp"
+#include "cli/timing/floor.hpp"
 #include "cli/timing/stopwatch.hpp"
 
 namespace hipkiln::cli {
-
-// Each input read once, and each output written once (and read, where the op reads it).
-double floor_bytes(const graph::Graph& graph);
 
 // "rows+finish".
 std::string strategies_of(const Plan& plan);

@@ -89,9 +89,10 @@ class Parser {
   }
 
   int parse_assigned_value(std::string_view target) {
-    if (const auto sign = accept({"+=", "-=", "*=", "/="})) {
+    if (const auto sign =
+            accept({"+=", "-=", "*=", "/=", "//=", "%=", "**=", "&=", "|=", "^=", "<<=", ">>="})) {
       const int old = add({.kind = name, .text = target});
-      return add_operation(sign->substr(0, 1), {old, parse_comparison()});
+      return add_operation(sign->substr(0, sign->size() - 1), {old, parse_comparison()});
     }
     expect("=");
     return parse_comparison();
@@ -137,7 +138,14 @@ class Parser {
     while (const auto bracket = accept({"["})) {
       Term term{.kind = subscript, .text = *bracket, .operands = {base}};
       if (next_ == "]") expected("an index");
-      parse_entries("]", [&] { term.operands.push_back(parse_index()); });
+      parse_entries("]", [&] {
+        const int entry = parse_index();
+        const Term& own = syntax_.terms[entry];
+        // As in Python, a tuple that is the whole subscript stands for its entries: `x[()]`.
+        const bool is_all = term.operands.size() == 1 && next_ == "]" && own.kind == list && own.text == "(";
+        const std::span<const int> entries = is_all ? own.operands : std::span(&entry, 1);
+        term.operands.insert(term.operands.end(), entries.begin(), entries.end());
+      });
       base = add(std::move(term));
     }
     const auto sign = accept({"**"});

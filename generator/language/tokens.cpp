@@ -26,8 +26,8 @@ std::size_t token_length(std::string_view rest) {
     return rest.substr(length).starts_with(rest[0]) ? length + 1 : length;
   }
   if (rest[0] == '#') return extend_while([](char c) { return c != '\n'; });
-  for (const std::string_view sign :
-       {"...", "<=", ">=", "==", "!=", "**", "//", "<<", ">>", "+=", "-=", "*=", "/="}) {
+  for (const std::string_view sign : {"...", "**=", "//=", "<<=", ">>=", "<=", ">=", "==", "!=", "**", "//",
+                                      "<<",  ">>",  "+=",  "-=",  "*=",  "/=", "%=", "&=", "|=", "^="}) {
     if (rest.starts_with(sign)) return sign.size();
   }
   return extend_while(

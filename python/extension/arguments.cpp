@@ -89,7 +89,7 @@ Bound bind(const Signature& signature, const Arguments& arguments) {
 
 struct ProgramNames {
   [[nodiscard]] std::vector<std::string_view> keywords() const {
-    std::set<std::string_view> all{"out", "dtype"};
+    std::set<std::string_view> all{"out", "dtype", "deterministic"};
     for (const auto& entry : assigned) all.insert(entry.first);
     all.insert(read.begin(), read.end());
     return {all.begin(), all.end()};
@@ -172,7 +172,7 @@ nb::object call_fused(const Arguments& arguments) {
   const std::string_view program = text_of(text);
   const std::shared_ptr<const ProgramNames> names = names_in(program);
   Invocation invocation("fused");
-  invocation.call().text("program", program);
+  std::string truths;  // A launch takes only numbers, so bools are assigned ahead of the program.
   OutputArguments last;
   std::vector<std::pair<std::size_t, std::size_t>> asked;  // Each other output's assignment, and its keyword.
   for (std::size_t index = 0; index < arguments.named.size(); ++index) {
@@ -185,19 +185,24 @@ nb::object call_fused(const Arguments& arguments) {
       last.value = value;
     } else if (name == "dtype" && !is_in_program) {
       last.dtype = value;
+    } else if (name == "deterministic" && !is_in_program) {
+      if (!PyBool_Check(value.ptr())) refuse_type(name, "a bool", value);
+      if (value.is(Py_False)) invocation.call().flag(name, false);
     } else if (is_assigned) {
       asked.emplace_back(names->assigned.find(name)->second, index);
     } else if (!is_in_program) {
-      refuse_call("fused", fmt::format("the program never names it: {}",
-                                       spec::unknown_name("argument", name, names->keywords())));
+      refuse_call("fused", spec::unknown_name("argument", name, names->keywords()));
     } else if (library_of(value) || is_list(value)) {
       invocation.input(name, value);
+    } else if (const std::optional<bool> truth = truth_from(value)) {
+      truths += fmt::format("{} = {}; ", name, *truth ? "True" : "False");
     } else if (const std::optional<Scalar> number = scalar_from(value)) {
       invocation.scalar(name, *number, value);
     } else {
       refuse_type(name, "a number, or an array of NumPy, PyTorch or CuPy or a list of them", value);
     }
   }
+  invocation.call().text("program", truths.empty() ? program : truths.append(program));
   std::ranges::sort(asked);  // The results are in the order of the program.
   for (const auto& output : asked) {
     const auto [name, value] = arguments.keyword(output.second);

@@ -100,8 +100,12 @@ double real_from(std::string_view name, nb::handle value) {
   return number;
 }
 
+std::optional<bool> truth_from(nb::handle value) {
+  if (!PyBool_Check(value.ptr()) && !is_of_kind(value, "b")) return std::nullopt;
+  return value.equal(nb::bool_(true));
+}
+
 std::optional<Scalar> scalar_from(nb::handle value) {
-  if (is_of_kind(value, "b")) return value.equal(nb::bool_(true));
   if (std::int64_t integer = 0; PyIndex_Check(value.ptr()) != 0 && nb::try_cast(value, integer))
     return integer;
   if (double real = 0; try_real(value, real)) return real;

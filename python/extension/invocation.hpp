@@ -26,6 +26,9 @@ struct Output {
 Ints integers_from(std::string_view name, nb::handle value);
 double real_from(std::string_view name, nb::handle value);
 
+// Nothing unless it is one of Python's bools or NumPy's.
+std::optional<bool> truth_from(nb::handle value);
+
 // An integer stays one, if an i64 holds it. Nothing for what is no real number.
 std::optional<Scalar> scalar_from(nb::handle value);
 

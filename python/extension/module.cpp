@@ -62,6 +62,7 @@ void add_ops(nb::module_& module) {
   add({"fused", "def fused(program: str, /, **names: object) -> typing.Any",
        "Runs a program. The keywords give the arrays and numbers that it reads, and ask for names that "
        "it assigns.\nThe last of those is returned, and `out` and `dtype` speak of it.\n"
+       "With deterministic=False, `put` may add floats in any order.\n"
        "Given lists of arrays, it runs on each entry, and shares the other arguments among them.",
        call_fused});
   module.attr("_op_functions") = functions;

@@ -31,8 +31,9 @@ using Returned = std::vector<std::pair<int, std::optional<std::string>>>;
 // A function, traced for one kind of arguments. It has a parameter for each of them, even a constant.
 class Program {
  public:
-  Program(std::size_t parameters, const Steps& steps, const Updates& updates, const Returned& returned)
-      : traced_(trace_of(parameters, steps, updates, returned)) {
+  Program(std::size_t parameters, const Steps& steps, const Updates& updates, const Returned& returned,
+          bool deterministic)
+      : traced_(trace_of(parameters, steps, updates, returned), {.deterministic = deterministic}) {
     for (const auto& [step, dtype] : returned)
       outputs_.push_back(
           {.dtype = dtype ? std::optional(dtype_from(nb::str(dtype->c_str()))) : std::nullopt});
@@ -42,7 +43,7 @@ class Program {
   [[nodiscard]] nb::object run(std::span<PyObject* const> arguments) const {
     using enum TracedProgram::Use;
     Invocation invocation("fused");
-    invocation.call().program(traced_.program());
+    traced_.add_to(invocation.call());
     for (std::size_t place = 0; const auto& [name, use] : traced_.slots()) {
       const nb::handle argument = use == result ? nullptr : arguments[place];
       if (use == result) {
@@ -83,6 +84,7 @@ nb::object kind_of(nb::handle argument) {
     static PyObject* const ndim = PyUnicode_InternFromString("ndim");
     return ~nb::getattr(argument, nb::handle(ndim));
   }
+  if (const std::optional<bool> truth = truth_from(argument)) return nb::bool_(*truth);
   if (!PyTuple_Check(object) && !PyList_Check(object))
     return scalar_from(argument) ? nb::ellipsis() : nb::object();
   if (nb::len(argument) == 0 ? PyList_Check(object) : library_of(argument[0]) != nullptr)
@@ -134,7 +136,7 @@ void add_elementwise(nb::module_& module) {
 
 void add_tracing(nb::module_& module) {
   nb::class_<Program>(module, "_Program")
-      .def(nb::init<std::size_t, const Steps&, const Updates&, const Returned&>());
+      .def(nb::init<std::size_t, const Steps&, const Updates&, const Returned&, bool>());
   module.attr("_call_traced") =
       make_callable({"_call_traced", "def _call_traced(*arguments: object) -> object", "", call_traced});
   add_elementwise(module);

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, overload
 
 from ._core import _call_traced, _Program
 from ._values import Step, Value, as_value
@@ -50,8 +50,8 @@ def _arrangement(returned: object, sources: list[int | None]) -> Arrange | None:
 class Tracer:
     """The extension calls it with all arguments in one row: those with names, and then those of *args."""
 
-    def __init__(self, function: Callable[..., object]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., object], deterministic: bool) -> None:
+        self.function, self.deterministic = function, deterministic
         self.parameters = list(inspect.signature(function).parameters.values())
         if any(p.kind is p.VAR_KEYWORD for p in self.parameters):
             raise TypeError("hipkiln.jit takes no function with **keywords")
@@ -117,6 +117,7 @@ class Tracer:
             ],
             [(place, ids[value._step]) for place, value in updated.items()],
             [(ids[value._step], value._dtype) for value in new],
+            self.deterministic,
         )
         if len(self.programs) >= _MOST_TRACES:
             self.programs.clear()
@@ -141,10 +142,23 @@ def _entry_point(tracer: Tracer) -> Any:
     return entry
 
 
-def jit(function: Callable[..., object], /) -> Callable[..., Any]:
+@overload
+def jit(function: Callable[..., object], /, *, deterministic: bool = True) -> Callable[..., Any]: ...
+@overload
+def jit(*, deterministic: bool = True) -> Callable[[Callable[..., object]], Callable[..., Any]]: ...
+
+
+def jit(function: Callable[..., object] | None = None, /, *, deterministic: bool = True) -> Any:
     """Makes a fused program of a function that is written with operators and the functions of hipkiln.expr.
 
     The result takes arrays and numbers. The function itself runs only once for each combination of its
     arrays' ranks and its constants: bools, None, strings and tuples of integers.
+
+    With deterministic=False, `put` may add floats in any order. Where one such function calls another, the
+    outermost decides.
     """
-    return functools.wraps(function)(_entry_point(Tracer(function)))
+    if not isinstance(deterministic, bool):
+        raise TypeError(f"'deterministic' must be a bool, not {type(deterministic).__name__}")
+    if function is None:
+        return functools.partial(jit, deterministic=deterministic)
+    return functools.wraps(function)(_entry_point(Tracer(function, deterministic)))

@@ -106,6 +106,12 @@ def rearranged(result: Value, x: object, *, is_view: bool) -> Value:
     return result
 
 
+def new_array(result: Value) -> Value:
+    """Marks `result` as an array, though it may be made of numbers alone."""
+    result._is_array = True
+    return result
+
+
 def size(x: Operand, axis: Extent | None = None) -> Value:
     """The extent of an axis, or of all together."""
     extent = call("size", x, axis=axis)
@@ -144,6 +150,30 @@ def _is_whole(index: object) -> bool:
     return index is ... or (isinstance(index, slice) and index.start is index.stop is index.step is None)
 
 
+def _is_data(entry: object) -> bool:
+    return isinstance(entry, Value) and entry._is_array
+
+
+def _apart(entries: tuple[object, ...]) -> tuple[tuple[object, ...], Value, int]:
+    """For a subscript with an array in it: the rest with ':' in its place, the array, and its axis then."""
+    picking = [
+        place
+        for place, entry in enumerate(entries)
+        if not (entry is None or entry is ... or isinstance(entry, slice))
+    ]
+    place, *others = [place for place in picking if _is_data(entries[place])]
+    if others:
+        raise TypeError("hipkiln.jit takes only one array in a subscript: use take_along(), or a flat index")
+    if picking[-1] - picking[0] >= len(picking):
+        raise TypeError(
+            "NumPy moves an array's axes to the front where a slice parts it from a number in the subscript: "
+            "write two subscripts instead"
+        )
+    is_from_end = any(entry is ... for entry in entries[:place])
+    axis = picking[-1] - len(entries) if is_from_end else picking[0]
+    return (*entries[:place], slice(None), *entries[place + 1 :]), as_value(entries[place]), axis
+
+
 def _unknown(what: str, advice: str) -> NoReturn:
     raise TypeError(
         f"{what} needs the contents of a traced value, and hipkiln.jit has none while tracing: {advice}"
@@ -166,7 +196,7 @@ class Shape:
 
 
 class Value:
-    """An array or a number under hipkiln.jit. It has NumPy's operators and basic indexing."""
+    """An array or a number under hipkiln.jit. It has NumPy's operators and subscripts."""
 
     __slots__ = ("_dtype", "_is_array", "_is_list", "_is_view", "_rank", "_step")
     __array_ufunc__ = None  # So that NumPy's numbers leave their operators to this class.
@@ -206,15 +236,28 @@ class Value:
         if index is ... or ((self._rank or self._is_list) and _is_whole(index)):
             return self
         entries = index if isinstance(index, tuple) else (index,)
+        if any(map(_is_data, entries)):
+            rest, indices, axis = _apart(entries)
+            return rearranged(call("take", self._view(rest), indices, axis=axis), self, is_view=False)
+        return self._view(entries)
+
+    def _view(self, entries: tuple[object, ...]) -> Value:
         operands = [self]
         pattern = f"@{_pattern_of(entries or (...,), operands)}"
         view = _operation(pattern, operands)
         return rearranged(view, self, is_view=True)
 
     def __setitem__(self, index: object, value: Operand) -> None:
+        entries = index if isinstance(index, tuple) else (index,)
+        if any(map(_is_data, entries)) and self._is_array and not self._is_view:
+            rest, indices, axis = _apart(entries)
+            if all(map(_is_whole, rest)):
+                self._step = call("put", self._view(rest), indices, value, axis=axis)._step
+                return
         if (self._rank is None and not self._is_list) or not _is_whole(index):
             raise TypeError(
-                "hipkiln.jit assigns only to the whole of an array that is an argument: x[...] = value"
+                "hipkiln.jit assigns only to the whole of an array that is an argument, as x[...] = value, "
+                "or at an array of indices along one axis, as x[:, i] = value"
             )
         if value is self:
             return

@@ -10,6 +10,7 @@ from ._values import Operand as Operand
 from ._values import Value as Value
 from ._values import call as call
 from ._values import converted as _converted
+from ._values import new_array as _new_array
 from ._values import rearranged as _rearranged
 from ._values import size as size
 
@@ -115,3 +116,71 @@ def windows(
 ) -> Value:
     view = call("windows", x, sizes, axes=axes, strides=strides, dilations=dilations)
     return _rearranged(view, x, is_view=True)
+
+
+def take(x: Operand, i: Operand, axis: int = 0, fill: Operand | None = None) -> Value:
+    """An index out of range gives `fill`, and without one raises IndexError."""
+    return _rearranged(call("take", x, i, axis, fill=fill), x, is_view=False)
+
+
+def take_along(x: Operand, i: Operand, axis: int = -1, fill: Operand | None = None) -> Value:
+    return _rearranged(call("take_along", x, i, axis, fill=fill), x, is_view=False)
+
+
+_Fold = Literal["set", "add", "max", "min"]
+
+
+def put(x: Operand, i: Operand, v: Operand, axis: int = 0, fn: _Fold = "set", drop: bool = False) -> Value:
+    """A copy of x, with v combined in where `take` would read. `drop` skips the indices out of range."""
+    return _rearranged(call("put", x, i, v, axis, fn=fn, drop=drop), x, is_view=False)
+
+
+def put_along(
+    x: Operand, i: Operand, v: Operand, axis: int = -1, fn: _Fold = "set", drop: bool = False
+) -> Value:
+    return _rearranged(call("put_along", x, i, v, axis, fn=fn, drop=drop), x, is_view=False)
+
+
+def cumsum(x: Operand, axis: int = -1) -> Value:
+    return call("cumsum", x, axis)
+
+
+def cumprod(x: Operand, axis: int = -1) -> Value:
+    return call("cumprod", x, axis)
+
+
+def cummax(x: Operand, axis: int = -1) -> Value:
+    return call("cummax", x, axis)
+
+
+def cummin(x: Operand, axis: int = -1) -> Value:
+    return call("cummin", x, axis)
+
+
+def logcumsumexp(x: Operand, axis: int = -1) -> Value:
+    return call("logcumsumexp", x, axis)
+
+
+def sort(x: Operand, axis: int = -1, descending: bool = False) -> Value:
+    return _rearranged(call("sort", x, axis, descending), x, is_view=False)
+
+
+def argsort(x: Operand, axis: int = -1, descending: bool = False) -> Value:
+    return call("argsort", x, axis, descending)
+
+
+def topk(x: Operand, k: Extent, axis: int = -1) -> Value:
+    return _rearranged(call("topk", x, k, axis), x, is_view=False)
+
+
+def argtopk(x: Operand, k: Extent, axis: int = -1) -> Value:
+    return call("argtopk", x, k, axis)
+
+
+def uniform(shape: Extents, seed: Operand, stream: Operand = 0) -> Value:
+    """In [0, 1). `seed` and `stream` are integers, or arrays of one."""
+    return _new_array(call("uniform", shape, seed, stream))
+
+
+def normal(shape: Extents, seed: Operand, stream: Operand = 0) -> Value:
+    return _new_array(call("normal", shape, seed, stream))

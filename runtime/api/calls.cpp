@@ -256,9 +256,11 @@ void Context::group_norm_backward(const NormBackward& arguments, std::int64_t gr
 }
 
 void Context::fused(std::string_view program, ListOf<Named<ConstTensor>> inputs,
-                    ListOf<Named<Tensor>> outputs, ScalarValues scalars, Stream stream) const {
+                    ListOf<Named<Tensor>> outputs, ScalarValues scalars, Stream stream,
+                    const FusedOptions& options) const {
   Call call("fused");
   call.text("program", program);
+  if (!options.deterministic) call.flag("deterministic", false);
   for (const auto& [name, tensor] : inputs) call.input(name, tensor);
   for (const auto& [name, tensor] : outputs) call.output(name, tensor);
   for (const auto& [name, value] : scalars) call.scalar(name, value);

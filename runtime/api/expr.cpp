@@ -57,6 +57,16 @@ std::string_view checked_word(std::string_view word) {
                spec::excerpt(word));
 }
 
+Expr putting(std::string_view function, const Term& x, const Term& i, const Term& v,
+             const PutOptions& options) {
+  static constexpr std::array<std::string_view, 4> fns = {"set", "add", "max", "min"};
+  return call(function, {x.value, i.value, v.value},
+              {{"axis", options.axis ? Argument(*options.axis) : Argument(none)},
+               {"fn", fns.at(static_cast<std::size_t>(options.fn))},
+               {"drop", options.drop}},
+              x.place);
+}
+
 }  // namespace
 
 Expr Expr::literal(bool truth) { return leaf(truth ? "True" : "False"); }
@@ -152,6 +162,14 @@ Expr windows(const Term& x, const Argument& sizes, const WindowOptions& options)
   return call("windows", {x.value, sizes},
               {{"axes", options.axes}, {"strides", options.strides}, {"dilations", options.dilations}},
               x.place);
+}
+
+Expr put(const Term& x, const Term& i, const Term& v, const PutOptions& options) {
+  return putting("put", x, i, v, options);
+}
+
+Expr put_along(const Term& x, const Term& i, const Term& v, const PutOptions& options) {
+  return putting("put_along", x, i, v, options);
 }
 
 }  // namespace expr

@@ -82,7 +82,7 @@ Call call_of(const TracedProgram& traced, ListOf<Operand> operands) {
            spec::excerpt(fmt::format("{}", fmt::join(spec::names_in(slots), ", "))), operands.size());
   }
   Call call("fused");
-  call.program(traced.program());
+  traced.add_to(call);
   for (std::size_t place = 0; place < slots.size(); ++place) {
     const auto& [name, use] = slots[place];
     if (use == Use::none) continue;
@@ -107,8 +107,9 @@ Call call_of(const TracedProgram& traced, ListOf<Operand> operands) {
 
 }  // namespace
 
-Program::Program(const std::vector<Expr>& parameters, const std::vector<Result>& results)
-    : traced_(std::make_shared<const TracedProgram>(Tracer(parameters, results).trace)) {}
+Program::Program(const std::vector<Expr>& parameters, const std::vector<Result>& results,
+                 const FusedOptions& options)
+    : traced_(std::make_shared<const TracedProgram>(Tracer(parameters, results).trace, options)) {}
 
 void Program::run(const Context& context, ListOf<Operand> operands, Stream stream) const {
   traced_->explaining([&] { runtime::Access::engine_of(context).run(call_of(*traced_, operands), stream); });

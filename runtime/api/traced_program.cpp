@@ -8,7 +8,8 @@
 
 namespace hipkiln::runtime {
 
-TracedProgram::TracedProgram(Trace trace) : trace_(std::move(trace)) {
+TracedProgram::TracedProgram(Trace trace, const FusedOptions& options)
+    : trace_(std::move(trace)), options_(options) {
   if (trace_.results.empty()) spec::refuse("a program needs a result or an update, and this has none");
   make_names_safe(trace_);
   const std::vector<int> uses = count_uses(trace_);
@@ -34,6 +35,11 @@ TracedProgram::TracedProgram(Trace trace) : trace_(std::move(trace)) {
                  language::max_program_bytes);
   program.hash = cache::hash_of(program.text);
   program_ = std::make_shared<const HashedProgram>(std::move(program));
+}
+
+void TracedProgram::add_to(Call& call) const {
+  call.program(program_);
+  if (!options_.deterministic) call.flag("deterministic", false);
 }
 
 }  // namespace hipkiln::runtime

@@ -1,6 +1,8 @@
 // A traced function, ready for one-line calls: its text, and what each operand of a call is to that.
 #pragma once
 
+#include <hipkiln/arguments.hpp>
+
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -21,7 +23,10 @@ class TracedProgram {
   };
 
   // Throws SpecError for one that has no result, updates a parameter twice, or is past the language's limits.
-  explicit TracedProgram(Trace trace);
+  TracedProgram(Trace trace, const FusedOptions& options);
+
+  // Gives a call of `fused` its attributes.
+  void add_to(Call& call) const;
 
   [[nodiscard]] const std::shared_ptr<const HashedProgram>& program() const { return program_; }
   // The parameters, and then the results that aren't updates.
@@ -38,6 +43,7 @@ class TracedProgram {
 
  private:
   Trace trace_;
+  FusedOptions options_;
   std::vector<Slot> slots_;
   std::shared_ptr<const HashedProgram> program_;
 };

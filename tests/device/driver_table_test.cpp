@@ -58,7 +58,10 @@ TEST_CASE("a wrong parameter or result doesn't match") {
 #ifdef HIP_TEST_DOUBLE
 TEST_CASE("the table matches HIP's header") {
   HIPKILN_SHARED_ENTRIES(CHECK_ENTRY)
+  HIPKILN_MAPPING_ENTRIES(CHECK_ENTRY)
   HIPKILN_HIP_ENTRIES(CHECK_ENTRY)
+  CHECK(host_memory_mapped == hipHostMallocMapped);
+  CHECK(hip_host_memory_coherent == hipHostMallocCoherent);
   CHECK(capture_status_none == hipStreamCaptureStatusNone);
   CHECK(capture_mode_relaxed == hipStreamCaptureModeRelaxed);
   CHECK(stream_non_blocking == hipStreamNonBlocking);
@@ -73,6 +76,7 @@ TEST_CASE("the installed HIP runtime exports every entry") {
   void* library = dlopen("libamdhip64.so", RTLD_LAZY | RTLD_LOCAL);
   REQUIRE(library);
   HIPKILN_SHARED_ENTRIES(CHECK_EXPORTED)
+  HIPKILN_MAPPING_ENTRIES(CHECK_EXPORTED)
   HIPKILN_HIP_ENTRIES(CHECK_EXPORTED)
 }
 #endif
@@ -81,7 +85,9 @@ TEST_CASE("the installed HIP runtime exports every entry") {
 TEST_CASE("the table matches CUDA's header") {
 #define CHECK_CUDA_ENTRY(member, hip, cuda, parameters) CHECK_ENTRY(member, cuda)
   HIPKILN_SHARED_ENTRIES(CHECK_CUDA_ENTRY)
+  HIPKILN_MAPPING_ENTRIES(CHECK_CUDA_ENTRY)
   HIPKILN_CUDA_ENTRIES(CHECK_ENTRY)
+  CHECK(host_memory_mapped == CU_MEMHOSTALLOC_DEVICEMAP);
   CHECK(capture_status_none == CU_STREAM_CAPTURE_STATUS_NONE);
   CHECK(capture_mode_relaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
   CHECK(stream_non_blocking == CU_STREAM_NON_BLOCKING);
@@ -112,6 +118,7 @@ TEST_CASE("the toolkit's stub of the driver exports every entry") {
   REQUIRE(library);
 #define CHECK_CUDA_EXPORTED(member, hip, cuda, parameters) CHECK_EXPORTED(member, cuda)
   HIPKILN_SHARED_ENTRIES(CHECK_CUDA_EXPORTED)
+  HIPKILN_MAPPING_ENTRIES(CHECK_CUDA_EXPORTED)
   HIPKILN_CUDA_ENTRIES(CHECK_EXPORTED)
   dlclose(library);
 }

@@ -108,6 +108,35 @@ TEST_CASE_FIXTURE(Symbols, "subscripts and views") {
   check("roll(x, 2, axis=0)", call("roll", {x, 2}, {{"axis", 0}}));
 }
 
+TEST_CASE_FIXTURE(Symbols, "indices from data") {
+  check("take(w, i) + take(x, i[0], axis=1, fill=eps)", take(w, i) + take(x, i[0], 1, eps));
+  check("take_along(x, i) + take_along(x, i, axis=0, fill=0)", take_along(x, i) + take_along(x, i, 0, 0));
+  check("put(x, i[0], w)", put(x, i[0], w));
+  check("put(x, i[0], w, axis=1, fn='min', drop=True)",
+        put(x, i[0], w, {.axis = 1, .fn = PutFn::min, .drop = true}));
+  check("put_along(x, i, 1, fn='add')", put_along(x, i, 1, {.fn = PutFn::add}));
+  check("put_along(x, i, x, axis=0, fn='max')", put_along(x, i, x, {.axis = 0, .fn = PutFn::max}));
+  check_all("w = put(w, i, x)", {update(w, put(w, i, x))}, {});
+
+  const auto is_deterministic = [&](const FusedOptions& options) {
+    const Tensor tensor(nullptr, f32, {4});
+    return ops::graph_of(Program({x}, {x + 1}, options).spec({tensor, tensor})).is_deterministic;
+  };
+  CHECK(is_deterministic({}));
+  CHECK_FALSE(is_deterministic({.deterministic = false}));
+}
+
+TEST_CASE_FIXTURE(Symbols, "scans, order and random numbers") {
+  check("cumsum(x)", cumsum(x));
+  check("cumprod(x, axis=0)", cumprod(x, 0));
+  check("cummax(x) + cummin(x, axis=0)", cummax(x) + cummin(x, 0));
+  check("logcumsumexp(x)", logcumsumexp(x));
+  check("sort(x) + argsort(x, axis=0, descending=True)", sort(x) + argsort(x, 0, true));
+  check("topk(x, size(w) // 2) + argtopk(x, 3)", topk(x, floor_divide(size(w), 2)) + argtopk(x, 3), {4, 3});
+  check("uniform([4, size(w)], k, stream=0)", uniform({4, size(w)}, k));
+  check("normal([4, 6], 7, stream=i[0, 0])", normal({4, 6}, 7, i[{0, 0}]));
+}
+
 TEST_CASE_FIXTURE(Symbols, "a number keeps its value and its kind") {
   check("i * 2", i * 2, {4, 6}, i64);
   check("i * 2.0", i * 2.0, {4, 6}, i64);

@@ -82,6 +82,14 @@ AS_TEXT = [
     "concat([x, -x], axis=1)",
     "pad(x, [[1, 0], [0, 3]], mode='reflect')",
     "max(windows(pad(x, [[1, 1]], value=-inf), [3], axes=[1], strides=[2], dilations=[2]), axes=[-1])",
+    "take(x, n % 4) + take(x, n[0], axis=1, fill=-1)[:, None]",
+    "take_along(x, n % 6) + take_along(x, n, axis=0, fill=nan)",
+    "put(x, n[0] % 4, 9) + put(x, n[1], x, axis=1, fn='max', drop=True)",
+    "put_along(x, n % 3, x, fn='add') + put_along(x, n, 1, axis=0, drop=True)",
+    "cumsum(x) + cumprod(x, axis=0) + cummax(-x) + cummin(-x, 0) + logcumsumexp(x)",
+    "sort(-x) + sort(x, axis=0, descending=True) + argsort(n % 3) + argsort(n % 3, 0, True)",
+    "topk(x, 2) + argtopk(n % 3, size(x, 1) // 3) + topk(x, 1, axis=0)[:, :2] + argtopk(x, 1, 0)[:, :2]",
+    "x * uniform([4, size(x, 1)], 7) + normal([6], n[0, 0], stream=3)",
     *(f"{name}({', '.join('xnx'[:arity])})" for name, arity in hipkiln._core._elementwise_arities.items()),
 ]
 
@@ -91,6 +99,13 @@ def test_an_expression_means_what_its_text_does(text: str, interpreted: None) ->
     used = {name: array for name, array in {"x": X, "n": N}.items() if re.search(rf"\b{name}\b", text)}
     function = eval(f"lambda x, n: {text}", dict(vars(expr)))
     check_same(hipkiln.jit(function)(X, N), hipkiln.fused(f"y = {text}", **used))
+
+
+@pytest.mark.parametrize("truth", [True, numpy.False_])
+def test_a_bool_argument_is_no_integer(truth: Any, interpreted: None) -> None:
+    want = (X > 0) ^ ~numpy.bool_(truth)
+    check_same(hipkiln.fused("y = (x > 0) ^ ~flag", x=X, flag=truth), want)
+    check_same(hipkiln.jit(lambda x, flag: (x > 0) ^ (not flag))(X, truth), want)
 
 
 def test_arguments_and_results(interpreted: None) -> None:
@@ -249,5 +264,5 @@ def test_fused_tells_names_from_the_rest_of_a_program(interpreted: None) -> None
     program = "y = sum(cast(pad(x, [[1, 0]], mode='edge'), dtype='f16')[None], axis=2, keepdims=False) * True"
     check_same(hipkiln.fused(program, x=X, dtype="f16"), (X.sum(1) + X[:, 0]).astype("f2")[None])
     for name in "True", "None", "edge", "mode", "keepdims":
-        with pytest.raises(TypeError, match="never names it"):
+        with pytest.raises(TypeError, match="unknown argument"):
             hipkiln.fused(program, x=X, **{name: 1})

@@ -28,6 +28,10 @@ struct LogOptions {
   ConstTensor roi = {};
 };
 
+struct FusedOptions {
+  bool deterministic = true;  ///< False lets `put` add floats in any order, by atomics.
+};
+
 /// Batch norm with the batch's own statistics.
 struct BatchNorm {
   ConstTensor x = {}, scale = {}, shift = {}, residual = {};

@@ -178,7 +178,7 @@ class HIPKILN_API Context {
   /// `fused("y = k * x + b", {{"x", x}, {"b", b}}, {{"y", y}}, {{"k", 2}})`. A tensor that the program
   /// updates is among the outputs alone.
   void fused(std::string_view program, ListOf<Named<ConstTensor>> inputs, ListOf<Named<Tensor>> outputs,
-             ScalarValues scalars = {}, Stream stream = nullptr) const;
+             ScalarValues scalars = {}, Stream stream = nullptr, const FusedOptions& options = {}) const;
 
  private:
   friend struct runtime::Access;

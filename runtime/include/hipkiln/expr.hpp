@@ -246,4 +246,61 @@ struct WindowOptions {
 };
 HIPKILN_API Expr windows(const Term& x, const Argument& sizes, const WindowOptions& options = {});
 
+// Indices from data. One that is out of range is an IndexError, unless there is a `fill` or it is dropped.
+
+inline Expr take(const Term& x, const Term& i, std::int64_t axis = 0, const Argument& fill = none) {
+  return call("take", {x.value, i.value, axis}, {{"fill", fill}}, x.place);
+}
+inline Expr take_along(const Term& x, const Term& i, std::int64_t axis = -1, const Argument& fill = none) {
+  return call("take_along", {x.value, i.value, axis}, {{"fill", fill}}, x.place);
+}
+
+enum class PutFn : std::uint8_t { set, add, max, min };
+struct PutOptions {
+  std::optional<std::int64_t> axis = {};  ///< If unset, 0 for `put` and -1 for `put_along`.
+  PutFn fn = PutFn::set;
+  bool drop = false;
+};
+HIPKILN_API Expr put(const Term& x, const Term& i, const Term& v, const PutOptions& options = {});
+HIPKILN_API Expr put_along(const Term& x, const Term& i, const Term& v, const PutOptions& options = {});
+
+// Scans and order.
+
+inline Expr cumsum(const Term& x, std::int64_t axis = -1) {
+  return call("cumsum", {x.value, axis}, {}, x.place);
+}
+inline Expr cumprod(const Term& x, std::int64_t axis = -1) {
+  return call("cumprod", {x.value, axis}, {}, x.place);
+}
+inline Expr cummax(const Term& x, std::int64_t axis = -1) {
+  return call("cummax", {x.value, axis}, {}, x.place);
+}
+inline Expr cummin(const Term& x, std::int64_t axis = -1) {
+  return call("cummin", {x.value, axis}, {}, x.place);
+}
+inline Expr logcumsumexp(const Term& x, std::int64_t axis = -1) {
+  return call("logcumsumexp", {x.value, axis}, {}, x.place);
+}
+inline Expr sort(const Term& x, std::int64_t axis = -1, bool descending = false) {
+  return call("sort", {x.value, axis, descending}, {}, x.place);
+}
+inline Expr argsort(const Term& x, std::int64_t axis = -1, bool descending = false) {
+  return call("argsort", {x.value, axis, descending}, {}, x.place);
+}
+inline Expr topk(const Term& x, const Term& k, std::int64_t axis = -1) {
+  return call("topk", {x.value, k.value, axis}, {}, x.place);
+}
+inline Expr argtopk(const Term& x, const Term& k, std::int64_t axis = -1) {
+  return call("argtopk", {x.value, k.value, axis}, {}, x.place);
+}
+
+// Random numbers. `seed` and `stream` are integers: numbers, scalars, or tensors of one element.
+
+inline Expr uniform(const Argument& shape, const Term& seed, const Term& stream = 0) {
+  return call("uniform", {shape, seed.value, stream.value}, {}, seed.place);
+}
+inline Expr normal(const Argument& shape, const Term& seed, const Term& stream = 0) {
+  return call("normal", {shape, seed.value, stream.value}, {}, seed.place);
+}
+
 }  // namespace hipkiln::expr

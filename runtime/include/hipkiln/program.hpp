@@ -45,7 +45,8 @@ using Operand = std::variant<ConstTensor, Tensor, Scalar>;
 /// A call has an operand for each parameter, and then one for each result that isn't an update.
 class HIPKILN_API Program {
  public:
-  Program(const std::vector<Expr>& parameters, const std::vector<Result>& results);
+  Program(const std::vector<Expr>& parameters, const std::vector<Result>& results,
+          const FusedOptions& options = {});
 
   /// A one-line call: its first use with a layout plans it, and compiles what no cache has.
   void run(const Context& context, ListOf<Operand> operands, Stream stream = nullptr) const;

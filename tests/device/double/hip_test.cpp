@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <set>
 #include <thread>
 
@@ -13,6 +14,7 @@
 #include "device/double/hip_test_double.hpp"
 #include "device/support.hpp"
 #include "runtime/api/engine.hpp"
+#include "runtime/device/gpu/faults.hpp"
 #include "runtime/tools.hpp"
 
 namespace hipkiln {
@@ -122,6 +124,95 @@ TEST_CASE_FIXTURE(Double, "hip: each launch has the sizes and arguments of its c
       }
       CHECK((seen.arguments == kernel.arguments));
     }
+  }
+}
+
+// What a thread does in templates/gpu/faults.hip.
+void report(device::Faults* faults, std::int64_t index) {
+  if (faults->reported != faults->taken || *faults->claims != faults->taken) return;
+  faults->index = index;
+  faults->length = 5;
+  faults->reported = ++*faults->claims;
+}
+
+struct Take {
+  // Gives the record that the kernel was given.
+  device::Faults* operator()(Stream stream = nullptr) const {
+    plan.launch({x.data(), i.data(), y.data()}, {}, stream);
+    const auto& slots = runtime::schedule_of(plan).kernels.at(0).pointers;
+    const auto slot = std::ranges::find(slots, plan::fault_buffer, &plan::PointerSlot::buffer);
+    return reinterpret_cast<device::Faults*>(
+        const_cast<std::byte*>(pointer_in(hip_test_double::state().launches.back(), *slot)));
+  }
+
+  Context context;
+  Plan plan = context.prepare(parse_spec(R"json({"op": "fused", "program": "y = take(x, i)", "tensors": {
+      "x": {"dtype": "f32", "shape": [5]}, "i": {"dtype": "i32", "shape": [8]}, "y": {}}})json"));
+  Buffer x = context.allocate(20), i = context.allocate(32), y = context.allocate(32);
+};
+
+TEST_CASE_FIXTURE(Double, "hip: a bad index is raised once, by the next call that waits or launches") {
+  const Sum sum;
+  sum(nullptr);
+  CHECK(driver.calls["hipHostMalloc"] == 0);
+  const Take take{sum.context};
+  const Take other{sum.context};
+  CHECK(driver.calls["hipHostMalloc"] == 1);
+
+  float value = 0;
+  const std::function<void()> later_calls[] = {
+      [&] { sum.context.synchronize(); }, [&] { sum.context.synchronize(&value); },
+      [&] { sum.y.download(&value, sizeof value); }, [&] { sum(nullptr); }, [&] { other(); }};
+  for (const auto& later_call : later_calls) {
+    device::Faults* running = take();
+    report(running, 4711);
+    report(running, -6);
+    const std::size_t launches = driver.launches.size();
+    CHECK_REFUSES(IndexError, "index 4711 is out of range for an axis of length 5", later_call());
+    CHECK(driver.launches.size() == launches);
+    report(running, 9);  // The same kernel, which nobody has waited for.
+    later_call();
+  }
+
+  report(take(), 7);
+  driver.calls.clear();
+  CHECK_THROWS_AS(take(), IndexError);
+  take();
+  std::erase_if(driver.calls, [](const auto& call) { return call.first == "hipGetDevice"; });
+  CHECK((driver.calls == std::map<std::string, int>{{"hipModuleLaunchKernel", 1}}));
+}
+
+TEST_CASE_FIXTURE(Double, "hip: each replay of a graph can report a bad index, and none spoils a capture") {
+  int stream = 0;
+  driver.capturing = &stream;
+  const Take take{Context("hip")};
+  report(take(), 11);
+  device::Faults* captured = take(&stream);
+  driver.capturing = nullptr;
+  CHECK_FALSE(driver.capture_is_spoiled);
+  CHECK(driver.calls["hipDeviceSynchronize"] + driver.calls["hipMemcpyHtoD"] == 0);
+  CHECK_REFUSES(IndexError, "index 11 ", take.context.synchronize());
+  for (int replay = 0; replay < 3; ++replay) {
+    report(captured, 12);
+    CHECK_REFUSES(IndexError, "index 12 ", take.context.synchronize());
+    report(take(), 13);
+    CHECK_REFUSES(IndexError, "index 13 ", take());
+    take.context.synchronize();
+  }
+}
+
+TEST_CASE_FIXTURE(Double, "hip: a runtime that maps no memory raises a bad index after waiting") {
+  const std::unique_ptr<device::Device> gpu = device::open("hip", {});
+  device::Connection connection(device::Driver(plan::Vendor::amd), 0);
+  connection.driver.maps_memory = false;
+  device::GpuFaults faults(*gpu, connection);
+  faults.reserve();
+  CHECK(driver.calls["hipHostMalloc"] == 0);
+  for (int round = 0; round < 3; ++round) {
+    report(faults.record_for(nullptr), 4711);
+    faults.raise_before_launch(nullptr);
+    CHECK_REFUSES(IndexError, "index 4711 ", faults.raise_after_waiting());
+    faults.raise_after_waiting();
   }
 }
 

@@ -65,6 +65,8 @@ hipError_t make(const char* name, Handle* handle, std::size_t bytes = 1) {
   return entry(name, [&] {
     unsafe_in_capture();
     *handle = static_cast<Handle>(std::aligned_alloc(256, (bytes + 255) / 256 * 256));
+    std::memset(static_cast<void*>(*handle), 0xff,
+                std::min<std::size_t>(bytes, 256));  // Nothing starts as 0.
     ++state().live_handles;
   });
 }
@@ -116,6 +118,14 @@ hipError_t hipDeviceSynchronize() { return nothing(__func__); }
 
 hipError_t hipMalloc(void** memory, size_t bytes) { return make(__func__, memory, bytes); }
 hipError_t hipFree(void* memory) { return destroy(__func__, memory); }
+hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned) { return make(__func__, memory, bytes); }
+hipError_t hipHostFree(void* memory) { return destroy(__func__, memory); }
+hipError_t hipHostGetDevicePointer(void** device, void* host, unsigned) {
+  return entry(__func__, [&] { *device = host; });
+}
+hipError_t hipMemsetD32Async(hipDeviceptr_t to, int value, size_t count, hipStream_t) {
+  return entry(__func__, [&] { std::fill_n(static_cast<int*>(to), count, value); });
+}
 hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void* from, size_t bytes) {
   return entry(__func__, [&] { std::memcpy(to, from, bytes); });
 }
