@@ -36,7 +36,13 @@ struct Op::Step<{step}> {{
   static HK_FN void apply(const Arguments& arguments, Kept& kept, AnyTotals& totals, const Inputs<n>& in,
                           Outputs<n>& out, int i, Turn turn) {{
 {statements}  }}
-}};
+{accumulate}}};
+)";
+
+constexpr std::string_view accumulate_pattern = R"(  template <int n>
+  static HK_FN void accumulate(const Arguments& arguments, const Kept& kept, Totals& totals,
+                               const Inputs<n>& in, int i, Turn turn) {{
+{}  }}
 )";
 
 class StepWriter {
@@ -77,7 +83,8 @@ class StepWriter {
     return fmt::format(step_pattern, fmt::arg("step", number_),
                        fmt::arg("totals", totals_type(step_.totals, ascending)), fmt::arg("inputs", inputs),
                        fmt::arg("outputs", outputs), fmt::arg("loads", loads), fmt::arg("stores", stores),
-                       fmt::arg("gathers", gathers()), fmt::arg("statements", statements()));
+                       fmt::arg("gathers", gathers()), fmt::arg("statements", statements()),
+                       fmt::arg("accumulate", accumulate()));
   }
 
  private:
@@ -154,6 +161,18 @@ class StepWriter {
                                                       : "";
     return fmt::format("    {}.add({}, {}turn);\n", total_name(number, step_.totals.size()),
                        nodes_.value(total.operand), beside);
+  }
+
+  // What follows from a total that isn't yet the true one must not run: it might report a bad index.
+  [[nodiscard]] std::string accumulate() const {
+    if (body_.stage->work != plan::Work::scan || step_.totals.empty()) return "";
+    std::set<ir::NodeId> needed;
+    for (const plan::Total& total : step_.totals)
+      needed.insert({total.operand, total.restart.value_or(total.operand)});
+    std::string text;
+    for (const ir::NodeId id : with_operands(needed)) text += statement(id);
+    for (std::size_t total = 0; total < step_.totals.size(); ++total) text += addition(total);
+    return fmt::format(accumulate_pattern, text);
   }
 
   [[nodiscard]] std::string statements() const {

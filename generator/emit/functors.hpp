@@ -13,6 +13,7 @@ namespace hipkiln::emit {
 //   gather(arguments, kept, in)      after the loads, reads the gathers that move whole pieces
 //   apply(arguments, kept, totals, in, out, i, turn)   computes element i; an even step reads the totals of
 //                                                      the sweep before it
+//   accumulate(arguments, kept, totals, in, i, turn)   of a scan: only adds element i to the totals
 std::string op_text(const plan::Body& body, const plan::Nest& nest, const plan::gpu::WholePieces& whole);
 
 // The lines that include what only some kernels need, from this folder of the templates.

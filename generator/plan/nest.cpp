@@ -19,8 +19,10 @@ std::vector<int> by_weight(const std::vector<Operand>& operands) {
     most_elements = std::max(most_elements, operand.footprint / operand.bytes());
   std::ranges::stable_sort(order, std::greater{}, [&](int k) {
     const Operand& operand = operands[k];
-    return std::tuple(!operand.is_sorts, operand.sweeps > 0, operand.sweeps > 0 && operand.written,
-                      operand.steered_points / 2 > most_elements, operand.footprint);
+    // The memory that a gather or a scatter moves may be more than any operand has.
+    const bool steers_most = operand.steered_points / 2 > most_elements;
+    return std::tuple(!operand.is_sorts, operand.sweeps > 0 || steers_most,
+                      operand.sweeps > 0 && operand.written, steers_most, operand.footprint);
   });
   return order;
 }

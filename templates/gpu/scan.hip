@@ -1,7 +1,7 @@
 // Scans, and the maps before and after them, in one pass over memory.
 //
-// A block holds a tile in registers. It applies the step once to find each thread's totals, passes those on,
-// and applies it again from the total of all that came before. Pieces lie along the scanned axes (rows), or
+// A block holds a tile in registers. It finds each thread's totals, passes those on,
+// and applies the step from the total of all that came before. Pieces lie along the scanned axes (rows), or
 // along the kept ones (columns). A block takes all the tiles of its items, or with `split` only one.
 //
 // A thread loads only the elements that it stores, so an output may be an input.
@@ -36,6 +36,7 @@ struct Scan {
     Index run_items;  // The slots of a kept run after these are padding.
     Divisor<Index> item_blocks;
     Index tiles;
+    Index batches;  // Of a lane, in a tile of gpu/scan_streamed.hip.
   };
 
   const Launch<Op, Geometry>& launch;
@@ -46,6 +47,9 @@ struct Scan {
   int tail = 0;
   int set = 0;
   typename Op::Kept kept[kept_n] = {};
+
+  HK_FN Scan(const Launch<Op, Geometry>& launch, const Geometry& geometry)
+      : launch(launch), geometry(geometry) {}
 
   HK_FN void start_item(Index item) {
     origin = {launch.pointer, Config::columns ? geometry.kept.step : geometry.scanned.step};
@@ -91,11 +95,13 @@ struct Scan {
     }
   }
 
-  // The compiler drops the work that only the outputs need.
   template <int width>
-  HK_FN void add(const typename Step::template Inputs<width>& in, Totals& totals) {
-    typename Step::template Outputs<width> unused;
-    apply<width>(in, unused, totals);
+  HK_FN void add(const typename Step::template Inputs<width>& in, Totals& totals) const {
+    HK_UNROLL
+    for (int i = 0; i < width; ++i) {
+      const int column = Config::columns ? i : 0;
+      Step::accumulate(launch.arguments, kept[column], totals.of[column], in, i, Turn{});
+    }
   }
 
   // A thread's element of an edge.
@@ -132,6 +138,37 @@ struct Scan {
     return u / together * together * geometry.team.wave_lanes() + u % together;
   }
 
+  using Batch = typename Step::template Inputs<n>[unroll];
+
+  // For a `first` slot that exists. Past the end it is read again, so that the loads need no branch. That
+  // spoils only totals which nothing but an edge could follow.
+  HK_FN void load(Index first, Batch& in) const {
+    HK_UNROLL
+    for (int u = 0; u < unroll; ++u)
+      Step::load(piece_in(first + (distance(u) < slots - first ? distance(u) : 0)), in[u]);
+    HK_UNROLL
+    for (int u = 0; u < unroll; ++u) Step::gather(launch.arguments, kept[0], in[u]);
+    keep_loads_above();
+  }
+
+  // `before` has, for each stripe, the total from `start` up to it. Returns the total after the last slot.
+  HK_FN Totals apply_and_store(Index first, const Batch& in, const Totals& start, const Totals* before) {
+    const Index left = slots - first;
+    // All the outputs come first, since what they read can't be moved above a store.
+    typename Step::template Outputs<n> out[unroll];
+    Totals running;
+    HK_UNROLL
+    for (int u = 0; u < unroll; ++u) {
+      if (u % together == 0) running = followed_by(start, before[u / together]);
+      if (!Config::totals_are_indices || distance(u) < left) apply<n>(in[u], out[u], running);
+    }
+    HK_UNROLL
+    for (int u = 0; u < unroll; ++u) {
+      if (distance(u) < left) Step::store(piece_in(first + distance(u)), out[u]);
+    }
+    return running;
+  }
+
   // `pass_on` is given the tile's total, and puts that of all before it in front of its second argument.
   template <class PassOn>
   HK_FN void run_tile(Index tile, PassOn& pass_on) {
@@ -146,17 +183,10 @@ struct Scan {
       front = load_edge(tile == 0 && team.lane() < head, team.lane() - head);
       back = load_edge(is_last_wave && team.wave_lane() < tail, slots * n + team.wave_lane());
     }
-    typename Step::template Inputs<n> in[unroll];
+    Batch in;
     Totals before[stripes];
     if (left > 0) {
-      // Past the end the first piece is read again, so that the loads need no branch. Only an edge comes
-      // later.
-      HK_UNROLL
-      for (int u = 0; u < unroll; ++u)
-        Step::load(piece_in(first + (distance(u) < left ? distance(u) : 0)), in[u]);
-      HK_UNROLL
-      for (int u = 0; u < unroll; ++u) Step::gather(launch.arguments, kept[0], in[u]);
-      keep_loads_above();
+      load(first, in);
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) {
         add<n>(in[u], before[edge + u / together]);
@@ -172,20 +202,7 @@ struct Scan {
     const Totals of_tile = team.scan_waves(start, set);
     pass_on(of_tile, start);
 
-    if (left > 0) {
-      // All the outputs come first, since what they read can't be moved above a store.
-      typename Step::template Outputs<n> out[unroll];
-      Totals running;
-      HK_UNROLL
-      for (int u = 0; u < unroll; ++u) {
-        if (u % together == 0) running = followed_by(start, before[edge + u / together]);
-        apply<n>(in[u], out[u], running);
-      }
-      HK_UNROLL
-      for (int u = 0; u < unroll; ++u) {
-        if (distance(u) < left) Step::store(piece_in(first + distance(u)), out[u]);
-      }
-    }
+    if (left > 0) apply_and_store(first, in, start, before + edge);
     if constexpr (edge) {
       store_edge(front, followed_by(start, before[0]));
       store_edge(back, followed_by(start, before[stripes - 1]));
@@ -212,11 +229,13 @@ struct Scan {
     }
   };
 
+  // `Self` has the `run_tile` to use.
+  template <class Self = Scan>
   static HK_FN void run(const Launch<Op, Geometry>& launch, const Geometry& geometry) {
     follow_previous_kernel();
     const Index block = geometry.grid.block();
     if (sizeof(Index) == 8 && block < 0) return;
-    Scan scan{launch, geometry};
+    Self scan(launch, geometry);
     if constexpr (Config::split) {
       // The tiles of one item start as far apart as they can, and then wait least.
       Index tile = geometry.relay.take_ticket(launch.pointer[Config::operands - 1]);

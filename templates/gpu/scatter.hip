@@ -51,11 +51,14 @@ struct Scattered {
   T* place[places];
   bool is_wanted[places];
   Vec<Update, together> updates[places];
+  // Read as soon as the places are known: after a store they would come one at a time.
+  Vec<T, together> elements[places];
 
   HK_FN void set(int i, bool wanted, T* address, Update update) {
     if (i < places) {
       place[i] = address;
       is_wanted[i] = wanted;
+      if constexpr (fold != Fold::set && !is_atomic) fetch_piece(elements[i], wanted, address);
     }
     updates[i / together].set(i % together, update);
   }
@@ -63,12 +66,12 @@ struct Scattered {
   HK_FN void write() const {
     HK_UNROLL
     for (int p = 0; p < places; ++p) {
-      if (is_wanted[p]) write_to(place[p], updates[p]);
+      if (is_wanted[p]) write_to(place[p], elements[p], updates[p]);
     }
   }
 
  private:
-  static HK_FN void write_to(T* first, const Vec<Update, together>& values) {
+  static HK_FN void write_to(T* first, const Vec<T, together>& old, const Vec<Update, together>& values) {
     constexpr int bytes = together * sizeof(T);
     u8* const address = reinterpret_cast<u8*>(first);
     if constexpr (fold == Fold::set) {
@@ -87,11 +90,9 @@ struct Scattered {
       HK_UNROLL
       for (int i = 0; i < together; ++i) fold_atomically<fold>(first + i, values.get(i));
     } else {
-      Vec<T, together> elements;
       Vec<T, together> results;
-      read<Space::global, bytes>(address, elements.word);
       HK_UNROLL
-      for (int i = 0; i < together; ++i) results.set(i, folded<fold>(elements.get(i), values.get(i)));
+      for (int i = 0; i < together; ++i) results.set(i, folded<fold>(old.get(i), values.get(i)));
       hk::write<Space::global, bytes>(address, results.word);
     }
   }

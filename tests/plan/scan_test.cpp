@@ -94,5 +94,38 @@ TEST_CASE("a split scan's bits don't depend on which block starts first") {
          scanned(Context("sim:gfx90a", {.sim_reverse = true}), spec, x)));
 }
 
+TEST_CASE("lanes that stream their rows add up runs of every length") {
+  constexpr int rows = 1500, columns = 40, places = 30;
+  const Spec spec =
+      parse_spec(R"json({"op": "fused", "program": "t = put(t, i, g, fn='add', drop=True)", "tensors": {
+      "t": {"dtype": "f32", "shape": [30, 40]}, "i": {"dtype": "i32", "shape": [1500]},
+      "g": {"dtype": "f32", "shape": [1500, 40]}}})json");
+  std::vector<int> i(rows);
+  std::vector<float> g(rows * columns), sums(places * columns, 1);
+  for (int row = 0; row < rows; ++row) {
+    i[row] = rows / (1 + row * 7 % rows);
+    for (int column = 0; column < columns; ++column) {
+      g[row * columns + column] = static_cast<float>((row + 3 * column) % 11 - 4);
+      if (i[row] < places) sums[i[row] * columns + column] += g[row * columns + column];
+    }
+  }
+  const Context context("sim:gfx90a");
+  for (const int parts : {1, 2}) {
+    const Plan plan = runtime::prepare(context, spec, plan::Tuning{{"rounds", 3}, {"parts", parts}});
+    const plan::Kernel& kernel = runtime::schedule_of(plan).kernels.back();
+    REQUIRE(kernel.strategy == (parts == 1 ? "scan_columns" : "split_scan_columns"));
+    REQUIRE(kernel.definition.find("StreamedScan") != std::string::npos);
+    std::vector<float> t(sums.size(), 1);
+    std::vector<const void*> buffers;
+    for (const TensorLayout& tensor : plan.tensors())
+      buffers.push_back(tensor.name == "i"   ? static_cast<void*>(i.data())
+                        : tensor.name == "g" ? g.data()
+                                             : t.data());
+    const Buffer workspace = context.allocate(plan.workspace_bytes());
+    plan.launch(buffers, workspace.as_workspace());
+    CHECK((t == sums));
+  }
+}
+
 }  // namespace
 }  // namespace hipkiln

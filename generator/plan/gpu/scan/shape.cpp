@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 
 #include "generator/plan/gpu/keys.hpp"
 
@@ -28,6 +29,10 @@ constexpr int blocks_to_fill_a_unit =
 constexpr int strip_bytes = 256;  // Memory serves shorter scattered runs more slowly.
 constexpr int least_row_step_bytes = 64;  // What a row's lanes load side by side.
 constexpr int post_share = 50;            // A tile's inputs should be so many times the totals that it posts.
+constexpr std::int64_t most_streamed_rows = 32;  // A lane's: as with `most_together`.
+constexpr std::int64_t streamed_unroll = 4;
+constexpr std::int64_t streamed_items = 32;
+constexpr int streamed_unit_blocks = 2;  // That run at once.
 
 // What a piece takes in registers, in bytes.
 struct Load {
@@ -154,7 +159,8 @@ void lay_out_strips(ScanShape& shape, std::int64_t items, const Nest& nest, cons
   const std::int64_t adjacent = has_separate_runs(nest) ? shape.run_items : item_count;
   const std::int64_t strip =
       planning.tuned(key::items, std::min({items, power_of_two_above(adjacent), threads}), 1, threads);
-  shape.lanes = std::min(threads / strip, power_of_two_above(divide_up(shape.slots, shape.unroll)));
+  shape.lanes =
+      std::min(threads / strip, power_of_two_above(divide_up(shape.slots, shape.batches * shape.unroll)));
   shape.items = std::max(strip, items_beside(shape.lanes, item_count, planning));
   // A strip that went on into the next run would share its sectors with another block.
   shape.kept = nest.kept;
@@ -163,20 +169,50 @@ void lay_out_strips(ScanShape& shape, std::int64_t items, const Nest& nest, cons
   shape.is_split = is_worth_splitting(shape, planning);
 }
 
-ScanShape shape_columns(const ScanStage& stage, const Planning& planning) {
+// Up to the sharing of its columns.
+ScanShape pieces_of_columns(const ScanStage& stage, std::int64_t most_width, const Planning& planning) {
   const Nest& nest = stage.nest;
-  const int total_bytes = stage.body.total_bytes();
-  const std::int64_t most_width =
-      std::min<std::int64_t>(power_of_two_below(most_column_total_bytes / total_bytes),
-                             std::max(enough_columns, vector_bytes / 2 / element_bytes(stage)));
   ScanShape shape{.columns = true,
                   .pieces = pieces_for(stage, joined(nest.kept, nest.reduced), most_width, false, planning),
                   .slots = points_in(nest.reduced),
-                  .total_bytes = total_bytes};
+                  .total_bytes = stage.body.total_bytes()};
+  shape.run_items = nest.kept.front().extent / shape.pieces.width;
+  shape.slot_bytes = load_of(stage, nest.kept.front(), shape.pieces.width).bytes();
+  return shape;
+}
+
+// Nothing unless all the scans restart, and there is enough work for lanes of several batches.
+std::optional<ScanShape> shape_streamed_columns(const ScanStage& stage, const Planning& planning) {
+  if (!std::ranges::all_of(stage.body.first_sweep().totals,
+                           [](const Total& total) { return total.restart.has_value(); }))
+    return std::nullopt;
+  ScanShape shape = pieces_of_columns(
+      stage, power_of_two_below(most_thread_total_bytes / stage.body.total_bytes()), planning);
+  shape.together = shape.unroll = planning.tuned(key::unroll, streamed_unroll);
+  const std::int64_t chip_threads =
+      std::int64_t{streamed_unit_blocks} * usual_threads * planning.target.typical_units;
+  const std::int64_t pieces = slots_in(stage.nest.kept, shape.pieces.width) * shape.slots;
+  const std::int64_t most_batches = std::min(most_streamed_rows, shape.slots) / shape.unroll;
+  shape.batches = planning.tuned(
+      key::rounds, std::min(divide_up(pieces, chip_threads * shape.unroll), most_batches), 1, most_batches);
+  if (!shape.is_streamed() || shape.run_items * shape.pieces.width * element_bytes(stage) <= sector_bytes)
+    return std::nullopt;
+  lay_out_strips(shape, streamed_items, stage.nest, planning);
+  return shape;
+}
+
+ScanShape shape_columns(const ScanStage& stage, const Planning& planning) {
+  if (std::optional<ScanShape> streamed = shape_streamed_columns(stage, planning))
+    return std::move(*streamed);
+  const Nest& nest = stage.nest;
+  const int total_bytes = stage.body.total_bytes();
+  ScanShape shape = pieces_of_columns(
+      stage,
+      std::min<std::int64_t>(power_of_two_below(most_column_total_bytes / total_bytes),
+                             std::max(enough_columns, vector_bytes / 2 / element_bytes(stage))),
+      planning);
   const int width = shape.pieces.width;
   const Load load = load_of(stage, nest.kept.front(), width);
-  shape.slot_bytes = load.bytes();
-  shape.run_items = nest.kept.front().extent / width;
   shape.unroll =
       std::min(planning.tuned(key::unroll, unroll_for(load, width)), power_of_two_above(shape.slots));
 

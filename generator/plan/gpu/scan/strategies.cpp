@@ -31,12 +31,27 @@ int unit_blocks_for(const ScanShape& shape, const Body& body) {
                           std::max<std::int64_t>(round_up(registers, 8), fewest_registers));
 }
 
+// Then a total that stands for no element might be reported as a bad index.
+bool checks_totals_as_indices(const Body& body) {
+  const std::vector<ir::Node>& nodes = body.program().nodes;
+  std::vector<bool> follows(nodes.size());
+  for (const ir::NodeId id : body.first_sweep().nodes) {
+    follows[id] =
+        ir::is_scan_or_sort(nodes[id]) ||
+        std::ranges::any_of(ir::operands_of(nodes[id]), [&](ir::NodeId from) { return follows[from]; });
+    if (follows[id] && ir::applies(nodes[id], ir::Function::admit)) return true;
+  }
+  return false;
+}
+
 KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& nest, const Target& target) {
   const std::int64_t wave_lanes =
       std::clamp<std::int64_t>(target.wave_size / (shape.columns ? shape.items : 1), 1, shape.lanes);
   const std::int64_t waves = shape.lanes / wave_lanes;
   const std::int64_t set_bytes = waves > 1 ? round_up(waves * shape.block_total_bytes(), vector_bytes) : 0;
-  KernelConfig config{.skeleton = {"Scan", "gpu/scan.hip", true},
+  KernelConfig config{.skeleton = shape.is_streamed()
+                                      ? Skeleton{"StreamedScan", "gpu/scan_streamed.hip", true}
+                                      : Skeleton{"Scan", "gpu/scan.hip", true},
                       .pieces = shape.pieces,
                       .blocks = shape.item_blocks() * (shape.is_split ? shape.tiles() : 1),
                       .threads = shape.threads(),
@@ -57,19 +72,21 @@ KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& n
   geometry.add("run_items", shape.run_items);
   geometry.add_divisor("item_blocks", shape.item_blocks());
   geometry.add("tiles", shape.tiles());
+  geometry.add("batches", shape.batches);
   config.set("columns", shape.columns);
   config.set("fills_waves", !shape.columns && wave_lanes == target.wave_size);
   config.set("split", shape.is_split);
   config.set("unroll", shape.unroll);
   config.set("together", shape.together);
   config.set("total_bytes", shape.total_bytes);
+  config.set("totals_are_indices", checks_totals_as_indices(body));
   config.set("kept_rank", nest.kept.size());
   config.set("scanned_rank", nest.reduced.size());
   config.set("fit", shape.pieces.fit());
   config.set("anchor", nest.primary);
   config.add_detail(shape.columns ? "column pieces a block" : "rows a block", shape.items);
   config.add_detail("threads each", shape.lanes);
-  config.add_detail("pieces a thread", shape.unroll);
+  config.add_detail("pieces a thread", shape.batches * shape.unroll);
   config.add_detail("tiles each", shape.tiles());
   return config;
 }
