@@ -6,10 +6,9 @@ namespace hk {
 
 template <class Word>
 HK_FN void put_in_order(Word& low, Word& high) {
-  const Word first = low;
-  const bool swaps = high < low;
-  low = swaps ? high : low;
-  high = swaps ? first : high;
+  const Word least = smaller(low, high);
+  high = larger(low, high);
+  low = least;
 }
 
 // Complements the words if `mask` is all ones, and not if it is 0.

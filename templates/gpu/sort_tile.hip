@@ -43,7 +43,7 @@ struct SortTile {
 
   // For each of the thread's slots, the slot of the key that belongs there. Above their `code_bits`, the
   // codes of all but the padding are the same.
-  HK_FN void find_order(u32 (&source)[n], int bits, int code_bits = Order::bits) const {
+  HK_FN void find_order(u32 (&source)[n], int bits, [[maybe_unused]] int code_bits = Order::bits) const {
     const u32 mask = (1 << bits) - 1;
     Key key[n];
     HK_UNROLL
@@ -64,9 +64,13 @@ struct SortTile {
         block_barrier();
       }
       shift += 32 - bits;
-      if (Order::bits <= 16 || shift >= code_bits) return;
-      HK_UNROLL
-      for (int i = 0; i < n; ++i) key[i] = keys.get(source[i]);
+      if constexpr (Order::bits <= 16) {
+        return;
+      } else {
+        if (shift >= code_bits) return;
+        HK_UNROLL
+        for (int i = 0; i < n; ++i) key[i] = keys.get(source[i]);
+      }
     }
   }
 

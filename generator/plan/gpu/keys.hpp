@@ -13,7 +13,8 @@ inline constexpr TuningKey items{"items", powers(1, 512), "column pieces a block
 inline constexpr TuningKey parts{"parts", {1, 1 << 20}, "blocks a row or column"};
 inline constexpr TuningKey block_kib{"block_kib", {1, 1 << 20}, "the work of a reducing block"};
 inline constexpr TuningKey map_kib{"map_kib", {1, 1024}, "the work of a `broadcast_map` block"};
-inline constexpr TuningKey resident{"resident", {1, 64}, "a unit's blocks of `split_columns`"};
+inline constexpr TuningKey resident{
+    "resident", {1, 64}, "a unit's blocks of `split_columns` or a radix sort"};
 inline constexpr TuningKey rounds{"rounds", {1, 1024}, "a streamed block's sets of rows"};
 inline constexpr TuningKey held_kib{"held_kib", {1, 256}, "the shared memory that holds inputs"};
 inline constexpr TuningKey registers{"registers", {16, 128}, "the registers of `tallied_rows`"};

@@ -28,6 +28,9 @@ constexpr Trial sweep_trials[] = {
     {{&ring, 1}},       {{&held_kib, 36}},  {{&held_kib, 72}},   {{&expand, 8}}, {{&cross, 0}},
     {{&vector, 4}},     {{&cluster, 0}},    {{&stream, 0}},      {{&whole, 0}},  {{&resident, 2}},
     {{&resident, 8}},   {{&items, 8}}};
+constexpr Trial top_trials[] = {{{&key::select, 0}}, {{&group, 8}}, {{&group, 32}}, {{&unroll, 16}}};
+constexpr Trial sort_trials[] = {{{&radix, 0}},   {{&radix, 1}},    {{&block, 256}},
+                                 {{&unroll, 16}}, {{&resident, 2}}, {{&prefetch, 0}}};
 
 constexpr Strategy strategies[] = {
     {.name = list_strategy, .propose = propose_list_map, .tunings = {&block, &unroll}},
@@ -121,9 +124,18 @@ constexpr Strategy strategies[] = {
      .tunings = {&block, &vector, &unroll, &parts}},
     {.name = "scan_rows", .propose = propose_scan_rows, .tunings = {&block, &vector, &unroll}},
 
-    {.name = "select_top", .propose = propose_select_top, .tunings = {&block, &unroll, &parts}},
-    {.name = "sort_rows", .propose = propose_sort_rows, .tunings = {&block, &unroll}},
-    {.name = "sort_long_rows", .propose = propose_sort_long_rows, .tunings = {&block, &unroll}},
+    {.name = "select_top",
+     .propose = propose_select_top,
+     .tunings = {&key::select, &group, &block, &unroll},
+     .trials = {top_trials}},
+    {.name = "sort_rows",
+     .propose = propose_sort_rows,
+     .tunings = {&radix, &block, &unroll},
+     .trials = {sort_trials}},
+    {.name = "sort_long_rows",
+     .propose = propose_sort_long_rows,
+     .tunings = {&block, &unroll, &resident, &prefetch},
+     .trials = {sort_trials}},
 
     {.name = "replace_rows", .propose = propose_replace_rows, .tunings = {&block, &vector}},
 

@@ -39,8 +39,9 @@ Proposal propose_sort_rows(const SortStage& stage, Planning& planning) {
   const std::int64_t most_slots = most_tile_slots(planning.target, sizes.key_bytes);
   if (sizes.length > most_slots) return Decline{"a row doesn't fit in shared memory"};
   const std::int64_t row_slots = power_of_two_above(sizes.length);
-  if (row_slots > lone_row_slots && sizes.rows < units / 4)
-    return Decline{"its few long rows would leave the chip idle"};
+  if (planning.is_on(key::radix, row_slots > lone_row_slots && sizes.rows < units / 4))
+    return Decline{planning.is_tuned(key::radix) ? "the tuning asks for a radix sort"
+                                                 : "its few long rows would leave the chip idle"};
 
   const bool loads_across = runs_across(stage, 1);
   const bool stores_across = runs_across(stage, 3);

@@ -125,14 +125,14 @@ KernelPlan descending_kernel(const SortStage& stage, const Nest& nest, const Tre
 Proposal propose_select_top(const SortStage& stage, Planning& planning) {
   const SortSizes sizes(stage);
   if (sizes.ranks > sizes.length / least_share) return Decline{"too many of the ranks are wanted"};
+  if (const auto decline = planning.veto(key::select)) return *decline;
   if (std::optional<KernelPlan> kernel = in_registers(stage, planning)) return Offer(std::move(*kernel));
 
   const std::int64_t groups = power_of_two_above(sizes.ranks);
   const std::int64_t most_slots = most_tile_slots(planning.target, sizes.key_bytes, 8 / least_group);
-  const std::int64_t wanted_group =
-      power_of_two_below(planning.tuned(key::parts, usual_group, least_group, most_group));
+  const std::int64_t wanted_group = planning.tuned(key::group, usual_group);
   Tree tree{.tile = std::clamp(groups * wanted_group, least_tile, most_slots), .lengths = {sizes.length}};
-  tree.group = std::min(tree.tile / groups, most_group);
+  tree.group = std::min(tree.tile / groups, planning.tuned(key::group, most_group));
   if (tree.group < least_group) return Decline{"the wanted ranks' groups don't fit in shared memory"};
   if (sizes.length <= 2 * tree.tile) return Decline{"sorting its rows is less work"};
   while (tree.lengths.back() > tree.tile) tree.lengths.push_back(divide_up(tree.lengths.back(), tree.group));
