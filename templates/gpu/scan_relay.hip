@@ -9,45 +9,9 @@
 // MI300. The workspace must start as zeros.
 #pragma once
 #include "gpu/scan_team.hip"
+#include "gpu/signals.hip"
 
 namespace hk {
-
-#ifdef __CUDACC_RTC__
-
-HK_FN u64 count_up(u64* counter) { return atomicAdd(counter, u64(1)); }
-#if __CUDA_ARCH__ >= 700
-HK_FN void post_word(u64* address, u64 word) {
-  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(address), "l"(word) : "memory");
-}
-HK_FN u64 poll_word(const u64* address) {
-  u64 word;
-  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");
-  return word;
-}
-HK_FN void pause() { __nanosleep(100); }
-#else
-HK_FN void post_word(u64* address, u64 word) { *static_cast<volatile u64*>(address) = word; }
-HK_FN u64 poll_word(const u64* address) { return *static_cast<const volatile u64*>(address); }
-HK_FN void pause() {}
-#endif
-
-#else
-
-HK_FN u64 count_up(u64* counter) {
-  HK_ACCESS(Space::global, counter, 8, 8, true);
-  return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
-}
-HK_FN void post_word(u64* address, u64 word) {
-  HK_ACCESS(Space::global, address, 8, 8, true);
-  __atomic_store_n(address, word, __ATOMIC_RELAXED);
-}
-HK_FN u64 poll_word(const u64* address) {
-  HK_ACCESS(Space::global, address, 8, 8, false);
-  return __atomic_load_n(address, __ATOMIC_RELAXED);
-}
-HK_FN void pause() { __builtin_amdgcn_s_sleep(2); }
-
-#endif
 
 // One item's posts. They are numbered by tile and then by item, and a line has the same word of several.
 template <class Totals>
@@ -59,15 +23,15 @@ struct Posts {
   i64 first;
   int item_bits;
 
-  HK_FN u64* first_word(i64 tile) const {
+  HK_FN u8* address(i64 tile, int word) const {
     const u64 number = first + (tile << item_bits);
-    return lines + (number / line_words * words * line_words + number % line_words);
+    return reinterpret_cast<u8*>(lines + (number / line_words * words * line_words + number % line_words) + word * line_words);
   }
 
   HK_FN void post(i64 tile, const Totals& totals) const {
     const auto raw = bit_cast<WordsOf<Totals>>(totals);
     HK_UNROLL
-    for (int w = 0; w < words; ++w) post_word(first_word(tile) + w * line_words, u64(1) << 32 | raw.word[w]);
+    for (int w = 0; w < words; ++w) post_word(address(tile, w), u64(1) << 32 | raw.word[w]);
   }
 
   HK_FN Totals await(i64 tile) const {
@@ -76,7 +40,7 @@ struct Posts {
       u32 have_come = 1;
       HK_UNROLL
       for (int w = 0; w < words; ++w) {
-        const u64 flagged = poll_word(first_word(tile) + w * line_words);
+        const u64 flagged = posted_word<u64>(address(tile, w));
         raw.word[w] = u32(flagged);
         have_come &= u32(flagged >> 32);
       }
@@ -99,7 +63,7 @@ struct Relay {
   HK_FN Index take_ticket(u8* workspace) const {
     u8* const place = shared_memory() + int(ticket_offset);
     if (thread_index() == 0)
-      write_value<Space::shared>(place, Index(count_up(reinterpret_cast<u64*>(workspace))));
+      write_value<Space::shared>(place, Index(count_up<Space::global, u64>(workspace)));
     block_barrier();
     return read_value<Space::shared, Index>(place);
   }

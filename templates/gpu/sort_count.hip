@@ -52,7 +52,7 @@ struct CountDigits {
         const auto code = Order::code_of(key[u]);
         HK_UNROLL
         for (int pass = 0; pass < Order::bytes; ++pass)
-          count_up<Space::shared>(counts.address(256 * pass + byte_of(code, pass)), 1);
+          count_up<Space::shared, u32>(counts.address(256 * pass + byte_of(code, pass)));
       }
     }
 

@@ -195,7 +195,7 @@ struct RadixPass {
     if (sizeof(Index) == 8 && geometry.grid.block() < 0) return;
     if (thread_index() == 0)
       shared.sums.set(
-          16, count_up<Space::global>(scratch_part<u32, Config>(launch, 0).address(geometry.pass), 1));
+          16, count_up<Space::global, u32>(scratch_part<u32, Config>(launch, 0).address(geometry.pass)));
     block_barrier();
     Index row = Index(shared.sums.get(16));
     const Index tile = geometry.tiles.take_digit(row);
@@ -214,7 +214,7 @@ struct RadixPass {
     fetch_ahead(keys, left, geometry);
     if (has_places && geometry.pass > 0) fetch_ahead(places, left, geometry);
     HK_UNROLL
-    for (int i = 0; i < n; ++i) count_up<Space::shared>(counters.address(digit_of(key[i], geometry)), 1);
+    for (int i = 0; i < n; ++i) count_up<Space::shared, u32>(counters.address(digit_of(key[i], geometry)));
     block_barrier();
 
     // The counts are posted before the tile is sorted, so that later tiles seldom wait.

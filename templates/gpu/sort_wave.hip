@@ -1,44 +1,13 @@
-// What a radix sort needs of the hardware: counters that threads share, and votes in a wave.
+// What a radix sort needs of the hardware: votes in a wave, and an order for its accesses.
 #pragma once
 #include "gpu/butterfly.hip"
+#include "gpu/signals.hip"
 
 namespace hk {
 
 using LaneSet = Bits<wave_size / 8>;
 
 HK_FN int lane_in_wave() { return u32(thread_index()) % wave_size; }
-
-// Returns the count before. To `sim` it is a read in shared memory, since it races only with plain writes.
-template <Space space>
-HK_FN u32 count_up(u8* counter, u32 step) {
-  HK_ACCESS(space, counter, 4, 4, space == Space::global);
-#ifdef __CUDACC_RTC__
-  return atomicAdd(reinterpret_cast<u32*>(counter), step);
-#else
-  return __atomic_fetch_add(reinterpret_cast<u32*>(counter), step, __ATOMIC_RELAXED);
-#endif
-}
-
-// A word that running blocks pass to each other. It orders no other access.
-template <class Word>
-HK_FN void post_word(u8* address, Word word) {
-  HK_ACCESS(Space::global, address, sizeof(Word), sizeof(Word), true);
-#ifdef __CUDACC_RTC__
-  *reinterpret_cast<volatile Word*>(address) = word;
-#else
-  __atomic_store_n(reinterpret_cast<Word*>(address), word, __ATOMIC_RELAXED);
-#endif
-}
-
-template <class Word>
-HK_FN Word posted_word(const u8* address) {
-  HK_ACCESS(Space::global, address, sizeof(Word), sizeof(Word), false);
-#ifdef __CUDACC_RTC__
-  return *reinterpret_cast<const volatile Word*>(address);
-#else
-  return __atomic_load_n(reinterpret_cast<const Word*>(address), __ATOMIC_RELAXED);
-#endif
-}
 
 // Orders the wave's accesses to shared memory. Every lane must call it.
 HK_FN void order_wave() {

@@ -1,4 +1,4 @@
-// The tunings that the GPU's planner reads. plan/strategies.cpp says which strategy takes which.
+// The tunings that the GPU's planner reads. table.cpp says which strategy takes which.
 #pragma once
 
 #include "generator/plan/tuning_key.hpp"
