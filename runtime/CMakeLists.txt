@@ -7,8 +7,8 @@ add_subdirectory(compiler)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS api/*.cpp device/*.cpp)
 hipkiln_layer(runtime ${sources})
 target_link_libraries(hipkiln_runtime
-  PUBLIC hipkiln_generator hipkiln_reference hipkiln_compiler Threads::Threads
-  PRIVATE hipkiln_templates Boost::context TBB::tbb ${CMAKE_DL_LIBS})
+  PUBLIC hipkiln_generator hipkiln_reference hipkiln_compiler hipkiln_templates Threads::Threads
+  PRIVATE Boost::context TBB::tbb ${CMAKE_DL_LIBS})
 set_source_files_properties(api/version.cpp PROPERTIES COMPILE_DEFINITIONS HIPKILN_VERSION="${PROJECT_VERSION}")
 
 # The library that users link: the layers' own objects, with only the public API exported.

@@ -43,7 +43,8 @@ HK_FN auto gather_by_words(const T* start, V offsets, V when) {
   const u8* const first = reinterpret_cast<const u8*>(start);
   const V bytes = offsets * i32(sizeof(T));
   if constexpr (sizeof(T) == 8) {
-    const auto half = [&](int at) HK_INLINED { return cast<u64>(cast<u32>(gather_words(first + at, bytes, when))); };
+    const auto half = [&](int at)
+                          HK_INLINED { return cast<u64>(cast<u32>(gather_words(first + at, bytes, when))); };
     return Result(half(0) | half(4) << 32);
   } else if constexpr (sizeof(T) == 4) {
     return Result(gather_words(first, bytes, when));
@@ -87,7 +88,8 @@ HK_FN auto updated(const T* place, V updates) {
   if constexpr (is_same<Fold, Replacing>) {
     return updates;
   } else {
-    V total = Fold::of(convert_pack<Wide, T>(read<Pack<T, lanes_in<V>>>(reinterpret_cast<const u8*>(place))), updates);
+    V total = Fold::of(convert_pack<Wide, T>(read<Pack<T, lanes_in<V>>>(reinterpret_cast<const u8*>(place))),
+                       updates);
     if constexpr (!is_real<Wide> && sizeof(T) < sizeof(Wide))
       total = minimum(maximum(total, splat<V>(lowest<T>())), splat<V>(highest<T>()));
     return convert_pack<T, Wide>(total);
@@ -139,7 +141,8 @@ HK_FN void scatter(Counted counted, V updates, T* start, Neighbours<n>, Mask whe
   }
 }
 
-// In place of the lanes that count: nothing is stored, and `row` learns the part of the address that all share.
+// In place of the lanes that count: nothing is stored, and `row` learns the part of the address that all
+// share.
 struct Probe {
   u64* row;
 };

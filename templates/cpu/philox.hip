@@ -27,7 +27,8 @@ HK_FN auto philox_blocks(V counter, V stream, V seed) {
   HK_UNROLL
   for (int round = 0; round < 10; ++round, key += key_steps) {
     const Words products = Words((Halves(words) & low) * multipliers);
-    words = opaque(shuffle<4 * n>(products, products, [](int i) { return i ^ 3; }) ^ Words(Halves(words) >> 32) ^ key);
+    words = opaque(shuffle<4 * n>(products, products, [](int i) { return i ^ 3; }) ^
+                   Words(Halves(words) >> 32) ^ key);
   }
   return words;
 }
@@ -36,7 +37,8 @@ template <class V>
 HK_FN V philox(V element, V stream, V seed) {
   constexpr int n = lanes_in<V>;
   if constexpr (n >= 4) {
-    const auto differences = (element ^ (element[0] + lane_numbers<V>)) | (stream ^ stream[0]) | (seed ^ seed[0]);
+    const auto differences =
+        (element ^ (element[0] + lane_numbers<V>)) | (stream ^ stream[0]) | (seed ^ seed[0]);
     // Four neighbours share a block.
     if (__builtin_expect(!any(differences) && element[0] >= 0, true)) {
       using Blocks = Pack<u64, n / 4>;

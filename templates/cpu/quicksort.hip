@@ -49,7 +49,8 @@ struct Quicksort {
 
   static HK_FN E usual_pivot(const E* entries, i64 count) {
     const i64 step = u64(count) / 9;
-    const auto of_three = [&](const E* from) HK_INLINED { return median(from[0], from[3 * step], from[6 * step]); };
+    const auto of_three = [&](const E* from)
+                              HK_INLINED { return median(from[0], from[3 * step], from[6 * step]); };
     entries += step / 2;
     return median(of_three(entries), of_three(entries + step), of_three(entries + 2 * step));
   }
@@ -111,7 +112,8 @@ struct Quicksort {
       const bool is_skewed = smaller(below, range.count - below) < range.count / worst_share;
       const bool left_is_smaller = 2 * below < range.count;
       waiting[depth + left_is_smaller] = {range.first, below, is_skewed && !left_is_smaller};
-      waiting[depth + !left_is_smaller] = {range.first + below, range.count - below, is_skewed && left_is_smaller};
+      waiting[depth + !left_is_smaller] = {range.first + below, range.count - below,
+                                           is_skewed && left_is_smaller};
       depth += 2;
     }
   }

@@ -115,7 +115,8 @@ struct RunningExpSum {
   template <int distance = 1>
   HK_FN V sums_of_lanes(V sums) const {
     if constexpr (distance < n) {
-      return sums_of_lanes<2 * distance>(sums + earlier<distance>(sums, V{}) * term(earlier<distance>(base, splat<V>(lowest<T>())), base));
+      return sums_of_lanes<2 * distance>(
+          sums + earlier<distance>(sums, V{}) * term(earlier<distance>(base, splat<V>(lowest<T>())), base));
     } else {
       return sums;
     }

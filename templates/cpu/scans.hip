@@ -32,7 +32,8 @@ struct ScanRows : Task<Op, Config> {
     if constexpr (Config::ragged) {
       const int overlap = int(-length & (n - 1));
       if (overlap == 0) return;
-      const Io<Config, n, LanesFrom> last{this->lanes, row.moved(this->lanes.stride, length - n), {overlap}, this->ahead()};
+      const Io<Config, n, LanesFrom> last{
+          this->lanes, row.moved(this->lanes.stride, length - n), {overlap}, this->ahead()};
       Sweep::run(last, this->arguments, kept, totals);
     }
   }

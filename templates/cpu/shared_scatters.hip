@@ -50,8 +50,8 @@ struct BinSizes {
   i64 merges;
 };
 
-// Each task folds a part of the updates into bins of its own, which are laid out as the tensor is. In a second
-// launch each folds a share of all the parts' bins into the tensor.
+// Each task folds a part of the updates into bins of its own, which are laid out as the tensor is. In a
+// second launch each folds a share of all the parts' bins into the tensor.
 template <class Op, class Config>
 struct Bins : Task<Op, Config> {
   using Fold = typename Op::Fold;
@@ -60,14 +60,18 @@ struct Bins : Task<Op, Config> {
   using V = Pack<T, n>;
 
   HK_FN i64 lines() const { return (this->loops.bins + n - 1) / n; }
-  HK_FN u8* line_of(i64 part, i64 line) const { return this->template saved_totals<V>(part * lines() + line); }
+  HK_FN u8* line_of(i64 part, i64 line) const {
+    return this->template saved_totals<V>(part * lines() + line);
+  }
 
   HK_FN void fill() const {
     HK_NO_UNROLL
-    for (i64 line = 0; line < lines(); ++line) write(line_of(this->number, line), Fold::template identity<V>());
+    for (i64 line = 0; line < lines(); ++line)
+      write(line_of(this->number, line), Fold::template identity<V>());
     typename Op::Arguments own = this->arguments;
     own.*Op::target = reinterpret_cast<T*>(line_of(this->number, 0)) - this->loops.first_bin;
-    Rows<Op, Config>{{*this, this->number, this->loops, own, this->lanes, this->origin, this->scratch}}.work();
+    Rows<Op, Config>{{*this, this->number, this->loops, own, this->lanes, this->origin, this->scratch}}
+        .work();
   }
 
   // A bin that is as it started may be no element.
@@ -79,8 +83,8 @@ struct Bins : Task<Op, Config> {
       V total = read<V>(line_of(0, line));
       HK_NO_UNROLL
       for (i64 part = 1; part < parts; ++part) total = Fold::of(total, read<V>(line_of(part, line)));
-      scatter<Fold>(EveryLane{}, total, this->arguments.*Op::target + this->loops.first_bin + line * n, Neighbours<n>{},
-                    Bits(total) != Bits(Fold::template identity<V>()));
+      scatter<Fold>(EveryLane{}, total, this->arguments.*Op::target + this->loops.first_bin + line * n,
+                    Neighbours<n>{}, Bits(total) != Bits(Fold::template identity<V>()));
     }
   }
 

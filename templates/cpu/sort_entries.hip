@@ -1,5 +1,6 @@
-// What a sort moves. A key becomes a *code*, a signed integer that ascends in the wanted order, and an *entry*
-// is a code with its place below it. No two entries are then equal, so any way to sort them is stable.
+// What a sort moves. A key becomes a *code*, a signed integer that ascends in the wanted order, and an
+// *entry* is a code with its place below it. No two entries are then equal, so any way to sort them is
+// stable.
 #pragma once
 #include "cpu/access.hip"
 
@@ -9,11 +10,15 @@ using namespace hk;
 template <class Key, bool descends>
 struct Codes {
   static constexpr bool is_float = is_real<Key> || is_half<Key>;
-  using Signed = Choose<sizeof(Key) <= 2, Choose<sizeof(Key) == 1, i8, i16>, Choose<sizeof(Key) == 4, i32, i64>>;
+  using Signed =
+      Choose<sizeof(Key) <= 2, Choose<sizeof(Key) == 1, i8, i16>, Choose<sizeof(Key) == 4, i32, i64>>;
   using Code = Choose<sizeof(Key) == 8, i64, i32>;
   static constexpr Code sign = Signed(u64(1) << (8 * sizeof(Key) - 1));
   static constexpr Code bias = !is_float && Lane<Key>(-1) > 0 ? sign : 0;
-  static constexpr Code infinity = is_same<Key, f16> ? 0x7c00 : is_same<Key, bf16> ? 0x7f80 : sizeof(Key) == 4 ? 0x7f800000 : 0x7ff0000000000000;
+  static constexpr Code infinity = is_same<Key, f16>    ? 0x7c00
+                                   : is_same<Key, bf16> ? 0x7f80
+                                   : sizeof(Key) == 4   ? 0x7f800000
+                                                        : 0x7ff0000000000000;
   // Of floats. Each of these stands for several patterns of bits.
   static constexpr Code of_zeros = descends ? -1 : 0;
   static constexpr Code of_nans = (infinity + 1) ^ of_zeros;
@@ -46,7 +51,8 @@ enum class Entry {
 
 template <Entry kind, class Code>
 struct Entries {
-  using Type = Choose<kind == Entry::key, Code, Choose<kind == Entry::short_pair, i32, Choose<kind == Entry::pair, i64, __int128>>>;
+  using Type = Choose<kind == Entry::key, Code,
+                      Choose<kind == Entry::short_pair, i32, Choose<kind == Entry::pair, i64, __int128>>>;
   using Compared = Choose<kind == Entry::pair, f64, Type>;
   using Index = Choose<sizeof(Type) == 16, i64, i32>;
   static constexpr int place_bits = kind == Entry::short_pair ? 16 : 30;
@@ -60,7 +66,8 @@ struct Entries {
     if constexpr (kind == Entry::key) {
       write(to, codes);
     } else if constexpr (kind == Entry::wide_pair) {
-      write(to, shuffle<2 * n>(first + lane_numbers<Pack<i64, n>>, cast<i64>(codes), [](int i) { return i / 2 + i % 2 * n; }));
+      write(to, shuffle<2 * n>(first + lane_numbers<Pack<i64, n>>, cast<i64>(codes),
+                               [](int i) { return i / 2 + i % 2 * n; }));
     } else {
       write(to, (cast<Type>(codes) << place_bits) + (Type(bias + first) + lane_numbers<Pack<Type, n>>));
     }

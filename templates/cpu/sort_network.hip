@@ -1,12 +1,13 @@
-// A bitonic network that sorts a few registers. An element's number is its lane and then its register, so most
-// stages compare whole registers, and need no shuffle.
+// A bitonic network that sorts a few registers. An element's number is its lane and then its register, so
+// most stages compare whole registers, and need no shuffle.
 #pragma once
 #include "cpu/transpose.hip"
 
 namespace kernel {
 using namespace hk;
 
-// Compares each element with the one whose number differs in the bits of `mask`, of which `top` is the highest.
+// Compares each element with the one whose number differs in the bits of `mask`, of which `top` is the
+// highest.
 template <int mask, int top, class V, int count>
 HK_FN void exchange(V (&v)[count]) {
   constexpr int n = lanes_in<V>;

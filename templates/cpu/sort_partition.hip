@@ -41,15 +41,18 @@ struct Gap {
     below = __builtin_popcount(bits);
     if constexpr (n == 16) {
       write(reinterpret_cast<u8*>(left), __builtin_ia32_compresssi512_mask(v, v, bits));
-      __builtin_ia32_storedqusi512_mask(right - n + below, __builtin_ia32_compresssi512_mask(v, v, ~bits), 0xffff >> below);
+      __builtin_ia32_storedqusi512_mask(right - n + below, __builtin_ia32_compresssi512_mask(v, v, ~bits),
+                                        0xffff >> below);
     } else {
-      write_both(__builtin_ia32_permvardi512(v, V(splat<Pack<u32, 16>>(lane_orders.of[bits])) >> lane_numbers<V> * 4));
+      write_both(__builtin_ia32_permvardi512(
+          v, V(splat<Pack<u32, 16>>(lane_orders.of[bits])) >> lane_numbers<V> * 4));
     }
 #else
     using Words = Pack<i32, 8>;
     const u32 bits = lane_bits(Words(v < pivot) < 0);
     below = __builtin_popcount(bits) / (8 / n);
-    write_both(__builtin_ia32_permvarsi256(Words(v), splat<Words>(lane_orders.of[bits]) >> lane_numbers<Words> * 4));
+    write_both(
+        __builtin_ia32_permvarsi256(Words(v), splat<Words>(lane_orders.of[bits]) >> lane_numbers<Words> * 4));
 #endif
     left += below;
     right -= n - below;
@@ -103,7 +106,8 @@ HK_FN i64 partition_by_packs(E* entries, i64 count, E pivot) {
 template <class E>
 [[gnu::noinline]] i64 partition(E* entries, i64 count, E pivot) {
   if constexpr (register_bytes > 16 && sizeof(E) <= 8) {
-    if (count * sizeof(E) >= 2 * partition_block * register_bytes) return partition_by_packs(entries, count, pivot);
+    if (count * sizeof(E) >= 2 * partition_block * register_bytes)
+      return partition_by_packs(entries, count, pivot);
   }
   i64 below = 0;
   HK_NO_UNROLL

@@ -136,21 +136,27 @@ struct Sorting : Task<Op, Config> {
       HK_NO_UNROLL
       for (i64 i = 0; i < count; i += n) {
         if constexpr (Op::places >= 0)
-          write(reinterpret_cast<u8*>(places + i), cast<typename Op::Index>(Packing::template places<n>(entries + i)));
+          write(reinterpret_cast<u8*>(places + i),
+                cast<typename Op::Index>(Packing::template places<n>(entries + i)));
         if constexpr (Op::values >= 0) {
           const auto codes = Packing::template codes<n>(entries + i);
           write(reinterpret_cast<u8*>(values + i), Coding::keys_of(codes));
-          u32 bits = Coding::is_float ? lane_bits(codes == Coding::of_zeros) | lane_bits(codes == Coding::of_nans) : 0;
+          u32 bits = Coding::is_float
+                         ? lane_bits(codes == Coding::of_zeros) | lane_bits(codes == Coding::of_nans)
+                         : 0;
           HK_NO_UNROLL
-          for (bits &= (1u << smaller<i64>(count - i, n)) - 1; __builtin_expect(bits != 0, false); bits &= bits - 1) {
+          for (bits &= (1u << smaller<i64>(count - i, n)) - 1; __builtin_expect(bits != 0, false);
+               bits &= bits - 1) {
             const i64 at = i + __builtin_ctz(bits);
             const bool is_zero = Packing::template codes<1>(entries + at)[0] == Coding::of_zeros;
             values[at] = keys[Op::places >= 0 ? places[at] : is_zero ? zeros.next(keys) : nans.next(keys)];
           }
         }
       }
-      if constexpr (Op::values >= 0) item.of[Op::values] = reinterpret_cast<u8*>(u64(values) - first * sizeof *values);
-      if constexpr (Op::places >= 0) item.of[Op::places] = reinterpret_cast<u8*>(u64(places) - first * sizeof *places);
+      if constexpr (Op::values >= 0)
+        item.of[Op::values] = reinterpret_cast<u8*>(u64(values) - first * sizeof *values);
+      if constexpr (Op::places >= 0)
+        item.of[Op::places] = reinterpret_cast<u8*>(u64(places) - first * sizeof *places);
       sweep<3, Config::rank_lanes>(this->loops.columns, item, {first, first + count}, kept);
     }
   }
@@ -196,13 +202,16 @@ struct SplitSort : Sorting<Op, Config> {
 
   template <class T>
   HK_FN T* room(i64 at) const {
-    return reinterpret_cast<T*>(this->template saved_totals<u8>(this->items.first * this->loops.row_bytes + at));
+    return reinterpret_cast<T*>(
+        this->template saved_totals<u8>(this->items.first * this->loops.row_bytes + at));
   }
   HK_FN E* entries_of(i64 chunk) const {
     return room<E>(this->loops.entries_at) + chunk * (Config::selects ? this->ranks() : this->loops.chunk);
   }
   // Where each bucket starts in the chunk, and the last one ends.
-  HK_FN i64* ends_in(i64 chunk) const { return room<i64>(this->loops.ends_at) + chunk * (this->loops.buckets + 1); }
+  HK_FN i64* ends_in(i64 chunk) const {
+    return room<i64>(this->loops.ends_at) + chunk * (this->loops.buckets + 1);
+  }
 
   // One from anywhere in each stretch of the row, so that no period in the keys misleads it.
   HK_FN void choose_splitters(const At& item, Kept& kept) const {
@@ -214,13 +223,15 @@ struct SplitSort : Sorting<Op, Config> {
     start.of[Op::keys] = reinterpret_cast<u8*>(keys);
     HK_NO_UNROLL
     for (i64 i = 0; i < count; ++i) {
-      const i64 place = smaller<i64>(i * stretch + (i * 0x9e3779b97f4a7c15ull >> 32) % stretch, this->length() - 1);
+      const i64 place =
+          smaller<i64>(i * stretch + (i * 0x9e3779b97f4a7c15ull >> 32) % stretch, this->length() - 1);
       this->template run_once<1>(this->loops.rows.locate(start, place), kept);
       Base::Packing::put(samples + i, Base::Coding::template at<1>(keys + place), place);
     }
     Sorter::sort(samples, count, count);
     HK_NO_UNROLL
-    for (i64 b = 0; b < this->loops.buckets; ++b) room<E>(this->loops.splitters_at)[b] = samples[b * samples_a_bucket];
+    for (i64 b = 0; b < this->loops.buckets; ++b)
+      room<E>(this->loops.splitters_at)[b] = samples[b * samples_a_bucket];
   }
 
   HK_FN void run_chunk(const At& item, Kept& kept) const {
@@ -244,7 +255,8 @@ struct SplitSort : Sorting<Op, Config> {
         HK_NO_UNROLL
         for (i64 b = step; b < buckets; b += 2 * step) {
           const Span both{ends[b - step], ends[smaller(b + step, buckets)]};
-          ends[b] = both.first + partition(entries + both.first, both.size(), room<E>(this->loops.splitters_at)[b]);
+          ends[b] =
+              both.first + partition(entries + both.first, both.size(), room<E>(this->loops.splitters_at)[b]);
         }
       }
     }

@@ -25,7 +25,8 @@ struct Posts {
 
   HK_FN u8* address(i64 tile, int word) const {
     const u64 number = first + (tile << item_bits);
-    return reinterpret_cast<u8*>(lines + (number / line_words * words * line_words + number % line_words) + word * line_words);
+    return reinterpret_cast<u8*>(lines + (number / line_words * words * line_words + number % line_words) +
+                                 word * line_words);
   }
 
   HK_FN void post(i64 tile, const Totals& totals) const {

@@ -1,5 +1,4 @@
 // An index that is out of range, on the devices whose launches have ended when they return.
-#include <fmt/format.h>
 #include <hipkiln/hipkiln.h>
 #include <hipkiln/hipkiln.hpp>
 
@@ -33,7 +32,7 @@ struct LookUp {
 };
 
 std::string message_for(int index) {
-  return fmt::format("index {} is out of range for an axis of length 3", index);
+  return "index " + std::to_string(index) + " is out of range for an axis of length 3";
 }
 
 TEST_CASE("a bad index is raised by its own call, and the next call works") {

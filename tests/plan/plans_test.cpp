@@ -34,8 +34,8 @@ TEST_CASE("each spec of strategies.json gets the strategy that it names, and the
   std::set<std::string, std::less<>> reached;
   for (const cli::Entry& entry : cli::load_entries({STRATEGIES})) {
     const std::vector<plan::Kernel> kernels = schedule_of(entry.graph(), "gfx90a").kernels;
-    CHECK_MESSAGE(entry.label.starts_with(kernels.at(0).strategy + "/"), entry.label, " gets ",
-                  kernels[0].strategy);
+    const plan::Kernel& named = kernels.at(kernels.at(0).name.starts_with("clear") ? 1 : 0);
+    CHECK_MESSAGE(entry.label.starts_with(named.strategy + "/"), entry.label, " gets ", named.strategy);
     for (const plan::Kernel& kernel : kernels) reached.insert(kernel.strategy);
   }
   for (const std::string_view strategy : plan::strategy_names(plan::parse_target("gfx90a"))) {
