@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "generator/graph/views.hpp"
 #include "generator/spec/layout.hpp"
@@ -98,6 +99,13 @@ class Settler {
     };
     Value values = take_along(updates_, d, turns);
     if (scatter_.fold) values = builder_.scan({*scatter_.fold, values.id, d, differs_from(1, 0).id});
+    // A base that is the same everywhere, as a gradient's zeros are, needn't be read.
+    const Value start = builder_.value_of(behind_views(builder_.graph(), base_.id));
+    if (scatter_.fold && start.shape().empty()) {
+      const Value total =
+          call(info_of(*std::exchange(scatter_.fold, {})).fold, start.to(values.type), values);
+      values = (base_.type == total.type ? total : saturated(total, base_.type)).to(base_.type);
+    }
     scatter_.index = places.id;
     scatter_.updates = values.id;
     scatter_.when = call(Function::logical_and, differs_from(0, 1), less(places, end)).id;

@@ -23,6 +23,7 @@ struct Places {
   // The reductions that a program turned out to repeat, and the scans and sorts that it doesn't need whole
   // and in order.
   std::vector<graph::NodeId> repeated = {};
+  std::vector<graph::NodeId> sorts = {};  // That the latest program computes.
 };
 
 // One store.

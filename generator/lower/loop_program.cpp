@@ -253,6 +253,7 @@ class Writer {
       for_each_operand(node, [&](NodeId operand) { add(operand, instance.index); });
     } else if (const auto* sort = std::get_if<graph::Sort>(&node.op)) {
       if (!runs_through(instance, sort->dimension)) return;
+      places_.sorts.push_back(id);
       Index index = instance.index;
       ir::AxisSet busy = coordinates_.axes_of(index);
       instance.order = axes_.walk(dimension_of(sort->operand, sort->dimension), busy);

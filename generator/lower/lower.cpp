@@ -1,6 +1,9 @@
 #include "generator/lower/lower.hpp"
 
+#include <map>
 #include <set>
+#include <tuple>
+#include <utility>
 
 #include "generator/ir/rounding.hpp"
 #include "generator/ir/verify.hpp"
@@ -13,28 +16,38 @@
 namespace hipkiln::lower {
 namespace {
 
+// One kernel gives the values and the places of sorts that agree in this.
+using Ordering = std::tuple<graph::NodeId, int, bool, Dims>;
+
+std::optional<Ordering> ordering_of(const graph::Node& node) {
+  const auto* sort = std::get_if<graph::Sort>(&node.op);
+  if (!sort) return std::nullopt;
+  return Ordering(sort->operand, sort->dimension, sort->descends, node.shape);
+}
+
 std::vector<ir::Program> programs_for(const graph::Graph& graph, Grouping& grouping) {
   std::vector<ir::Program> programs;
   programs.reserve(grouping.groups.size() + grouping.copies.size());
-  for (const std::vector<Root>& roots : grouping.groups)
+  std::map<std::optional<Ordering>, std::size_t> first_programs;
+  for (const std::vector<Root>& roots : grouping.groups) {
     programs.push_back(loop_program(graph, roots, grouping.places));
+    for (const graph::NodeId id : std::exchange(grouping.places.sorts, {})) {
+      if (first_programs.emplace(ordering_of(graph.nodes[id]), programs.size()).first->second <
+          programs.size())
+        grouping.places.repeated.push_back(id);
+    }
+  }
   for (const Copy& copy : grouping.copies) programs.push_back(copying_program(graph, copy, grouping.places));
   return programs;
 }
 
-// One kernel gives a sort's values and their places, so where it stores the one it had better store the
-// other.
+// Where a sort's values are stored, its places had better be too.
 std::vector<graph::NodeId> with_fellow_sorts(const graph::Graph& graph, std::vector<graph::NodeId> stored) {
-  const auto kind_of = [&](graph::NodeId id) {
-    const auto* sort = std::get_if<graph::Sort>(&graph.nodes[id].op);
-    return sort ? std::optional(
-                      std::tuple(sort->operand, sort->dimension, sort->descends, graph.nodes[id].shape))
-                : std::nullopt;
-  };
-  std::set<decltype(kind_of(0))> kinds;
-  for (const graph::NodeId id : stored) kinds.insert(kind_of(id));
+  std::set<std::optional<Ordering>> orderings;
+  for (const graph::NodeId id : stored) orderings.insert(ordering_of(graph.nodes[id]));
+  orderings.erase(std::nullopt);
   for (graph::NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    if (kind_of(id) && kinds.contains(kind_of(id))) stored.push_back(id);
+    if (orderings.contains(ordering_of(graph.nodes[id]))) stored.push_back(id);
   }
   return stored;
 }
