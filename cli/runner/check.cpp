@@ -145,7 +145,7 @@ class Trial {
   }
 
   Fault repeat() {
-    if (options_.repeat < 2) return std::nullopt;
+    if (options_.repeat < 2 || !graph_.is_deterministic) return std::nullopt;
     std::vector<std::pair<const Slot*, HostTensor>> first;
     for (const Slot& slot : slots_) {
       if (slot.host.tensor().is_output)

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 #include <set>
 
 #include "generator/emit/expressions.hpp"
@@ -47,13 +49,16 @@ constexpr std::string_view accumulate_pattern = R"(  template <int n>
 
 class StepWriter {
  public:
-  StepWriter(const plan::Body& body, const plan::gpu::WholePieces& whole, int number)
+  StepWriter(const plan::Body& body, const plan::gpu::KernelConfig& config, int number)
       : body_(body),
         program_(body.program()),
-        whole_(whole),
+        whole_(config.whole),
         number_(number),
         step_(body.steps[number]),
-        nodes_(body, number) {}
+        nodes_(body, number) {
+    if (config.memo && std::ranges::binary_search(step_.nodes, *config.memo))
+      (number == 1 ? remembered_ : recalled_) = config.memo;
+  }
 
   [[nodiscard]] std::string text(bool ascending) const {
     std::string inputs;
@@ -80,6 +85,11 @@ class StepWriter {
                              whole_.scatters.contains(number), number);
       stores += fmt::format(" out.s{}.write();", number);
     }
+    if (remembered_) outputs += fmt::format(" Vec<{}, n> memo;", nodes_.type(*remembered_));
+    if (recalled_) {
+      inputs += fmt::format(" Vec<{}, n> memo; bool has_memo;", nodes_.type(*recalled_));
+      loads += " in.has_memo = io.recall(in.memo);";
+    }
     return fmt::format(step_pattern, fmt::arg("step", number_),
                        fmt::arg("totals", totals_type(step_.totals, ascending)), fmt::arg("inputs", inputs),
                        fmt::arg("outputs", outputs), fmt::arg("loads", loads), fmt::arg("stores", stores),
@@ -104,12 +114,32 @@ class StepWriter {
     return ids;
   }
 
+  // Whether a sweep divides by a value that it doesn't compute. The compiler knows a power of two's
+  // reciprocal.
+  [[nodiscard]] bool shares_divisor(const ir::Node& node) const {
+    if (number_ % 2 == 0 || node.type != DType::f32 || !applies(node, ir::Function::divide)) return false;
+    const ir::NodeId divisor = std::get<ir::Apply>(node.op).operands[1];
+    const auto* constant = std::get_if<ir::Constant>(&program_.nodes[divisor].op);
+    int exponent = 0;
+    return constant ? std::abs(std::frexp(std::get<double>(constant->value), &exponent)) != 0.5
+                    : !std::ranges::binary_search(step_.nodes, divisor);
+  }
+
+  [[nodiscard]] std::string definition(ir::NodeId id) const {
+    const ir::Node& node = program_.nodes[id];
+    if (whole_.gathers.contains(id)) return fmt::format("in.g{}.get(i)", id);
+    const std::vector<ir::NodeId> operands = ir::operands_of(node);
+    if (whole_.draws.contains(id)) {
+      return fmt::format("philox_of_piece(in.x{}.get(0), i, {}, {})", whole_.draws.at(id),
+                         nodes_.value(operands[1]), nodes_.value(operands[2]));
+    }
+    if (!shares_divisor(node)) return nodes_.definition(id);
+    return fmt::format("divide_by_shared({}, {})", nodes_.value(operands[0]), nodes_.value(operands[1]));
+  }
+
   [[nodiscard]] std::string statement(ir::NodeId id) const {
-    const std::string definition = whole_.gathers.contains(id) ? fmt::format("in.g{}.get(i)", id)
-                                   : whole_.counters.contains(id)
-                                       ? fmt::format("(in.x{}.get(0) & -n) | i", body_.operand_of[id])
-                                       : nodes_.definition(id);
-    return fmt::format("    const {} v{} = {};\n", nodes_.type(id), id, definition);
+    return fmt::format("    const {} v{} = {}{};\n", nodes_.type(id), id,
+                       id == recalled_ ? "in.has_memo ? in.memo.get(i) : " : "", definition(id));
   }
 
   // Those of the step's nodes that `needed` starts with, or that they follow from without a whole gather
@@ -151,6 +181,7 @@ class StepWriter {
     for (const int store : step_.scatters) {
       for (const ir::NodeId operand : program_.stores[store].operands()) needed.insert(operand);
     }
+    if (remembered_) needed.insert(*remembered_);
     return with_operands(needed);
   }
 
@@ -187,6 +218,7 @@ class StepWriter {
       if (std::ranges::binary_search(body_.carried, id)) text += fmt::format("    kept.v{0} = v{0};\n", id);
     }
     for (std::size_t total = 0; total < step_.totals.size(); ++total) add_once(total);
+    if (remembered_) text += fmt::format("    out.memo.set(i, v{});\n", *remembered_);
     for (const plan::Write& write : step_.writes) {
       text += fmt::format("    out.x{}.set(i, convert<{}>({}));\n", write.operand,
                           storage_type(body_.operands[write.operand].dtype), nodes_.name(write.value));
@@ -208,6 +240,8 @@ class StepWriter {
   int number_;
   const plan::Step& step_;
   Expressions nodes_;
+  std::optional<ir::NodeId> remembered_;
+  std::optional<ir::NodeId> recalled_;
 };
 
 }  // namespace
@@ -247,7 +281,7 @@ std::string argument_members(const plan::Body& body) {
   return text;
 }
 
-std::string op_text(const plan::Body& body, const plan::Nest& nest, const plan::gpu::WholePieces& whole) {
+std::string op_text(const plan::Body& body, const plan::Nest& nest, const plan::gpu::KernelConfig& config) {
   std::string kept;
   for (const ir::NodeId id : body.carried) kept += fmt::format(" {} v{};", Expressions(body, 0).type(id), id);
   std::string text =
@@ -256,7 +290,7 @@ std::string op_text(const plan::Body& body, const plan::Nest& nest, const plan::
   for (int number = 0; number < std::ssize(body.steps); ++number) {
     const plan::Step& step = body.steps[number];
     if (step.is_idle()) continue;
-    text += StepWriter(body, whole, number).text(ascending);
+    text += StepWriter(body, config, number).text(ascending);
   }
   return text;
 }

@@ -134,7 +134,7 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
       kernel_pattern, fmt::arg("macros", macros_text(kernel, config)), fmt::arg("file", config.skeleton.file),
       fmt::arg("includes",
                function_includes(plan.body, "gpu") + (scatters ? "#include \"gpu/scatter.hip\"\n" : "")),
-      fmt::arg("op", op_text(plan.body, plan.nest, config.whole)), fmt::arg("index_bits", kernel.index_bits),
+      fmt::arg("op", op_text(plan.body, plan.nest, config)), fmt::arg("index_bits", kernel.index_bits),
       fmt::arg("operands", operands_text(plan.nest, config.pieces)), fmt::arg("vector", config.pieces.width),
       fmt::arg("tables", tables_text(plan.nest, config)), fmt::arg("constants", constants_text(config)),
       fmt::arg("skeleton", config.skeleton.type), fmt::arg("checks", layout_checks(kernel, config.geometry)),

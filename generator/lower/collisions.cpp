@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -20,6 +21,10 @@ using graph::Value;
 
 // A sort costs at least as much as copying so many elements for each update.
 constexpr std::int64_t elements_an_update = 8;
+constexpr std::int64_t most_copied_elements = 1 << 18;  // They stay in the cache.
+constexpr std::int64_t updates_a_copied_element = 16;
+constexpr std::int64_t least_copies = 8;
+constexpr std::int64_t most_copies = 1024;
 
 Value spread_to(Value value, std::size_t rank) {
   Dims shape = value.shape();
@@ -47,6 +52,8 @@ class Settler {
                           (scatter_.fold == graph::Reduction::sum && !builder_.graph().is_deterministic);
     if (is_for_gpu_ && !commutes) return sorted();
     const Collisions collisions = is_for_gpu_ ? Collisions::atomic : Collisions::in_order;
+    if (const std::int64_t copies = is_for_gpu_ ? copies_for_atomics() : 1; copies > 1)
+      return in_copies(copies);
     if (base_.type == updates_.type) return with(collisions);
     if (spec::element_count(base_.shape()) / elements_an_update > spec::element_count(updates_.shape()))
       return sorted();
@@ -59,6 +66,39 @@ class Settler {
   Value with(Collisions collisions) {
     scatter_.collisions = collisions;
     return builder_.scatter(scatter_);
+  }
+
+  [[nodiscard]] std::int64_t copies_for_atomics() const {
+    if (std::ssize(base_.shape()) == max_rank) return 1;
+    const std::int64_t elements =
+        std::min(most_copied_elements, spec::element_count(updates_.shape()) / updates_a_copied_element);
+    const std::int64_t copies =
+        std::min(elements / std::max<std::int64_t>(spec::element_count(base_.shape()), 1), most_copies);
+    return copies < least_copies
+               ? 1
+               : static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(copies)));
+  }
+
+  // Atomics on one place wait for each other, so the updates of a small base go to several copies by turns.
+  Value in_copies(std::int64_t copies) {
+    const int d = scatter_.dimension;
+    const graph::Reduction fold = *scatter_.fold;
+    Dims shape = base_.shape();
+    const Value extent = builder_.argument(DType::i32, {"extent = " + std::to_string(shape[d]), shape[d]});
+    const Value last =
+        builder_.argument(DType::i32, {"last copy = " + std::to_string(copies - 1), copies - 1});
+    Dims along(shape.size(), 1);
+    along[d] = count_;
+    const Value turn = reshape(builder_.iota(DType::i64, count_), along).to(DType::i32);
+    scatter_.index =
+        (builder_.value_of(scatter_.index).to(DType::i32) + call(Function::bit_and, turn, last) * extent).id;
+    Dims apart = shape;
+    apart.insert(apart.begin() + d, copies);
+    shape[d] *= copies;
+    scatter_.base = broadcast(updates_.constant(info_of(fold).of_none), shape).id;
+    const Value totals = reduce(fold, reshape(with(Collisions::atomic), apart), graph::Axes{1} << d);
+    const Value total = call(info_of(fold).fold, base_.to(updates_.type), reshape(totals, base_.shape()));
+    return (base_.type == total.type ? total : saturated(total, base_.type)).to(base_.type);
   }
 
   Value saturated(Value value, DType dtype) {

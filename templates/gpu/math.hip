@@ -70,6 +70,22 @@ HK_FN f32 divide_by_count(f32 total, f32 count) {
 }
 HK_FN f64 divide_by_count(f64 total, f64 count) { return total / count; }
 
+// For a divisor that many divisions share, since the compiler does the work on it once. The quotient has a
+// division's bits unless it or the dividend is under 2^-100, or it is within an ulp of overflowing
+// (Brisebarre, Muller and Raina, 2004). The divisor is made positive, which keeps the signs of zeros.
+HK_FN f32 divide_by_shared(f32 dividend, f32 divisor) {
+  const f32 size = abs(divisor) > 0x1p64f ? 0x1p-64f : abs(divisor) < 0x1p-64f ? 0x1p64f : 1;
+  const f32 scale = bit_cast<i32>(divisor) < 0 ? -size : size;
+  const f32 a = dividend * scale;
+  const f32 b = divisor * scale;
+  const f32 guess = quick_reciprocal(b);
+  const f32 miss = multiply_add(-b, guess, 1);
+  const f32 reciprocal = is_finite(miss) ? multiply_add(miss, guess, guess) : guess;
+  const f32 rough = a * reciprocal;
+  const f32 excess = multiply_add(rough, b, -a);
+  return is_finite(excess) ? multiply_add(-excess, reciprocal, rough) : rough;
+}
+
 // exp(x) for x <= 0, as a term of a sum that also holds a 1: its error is small against that 1.
 HK_FN f32 exp_term(f32 x) { return quick_exp2(x * 1.44269504f); }
 HK_FN f64 exp_term(f64 x) { return exp(x); }

@@ -161,6 +161,12 @@ HK_FN void keep_loads_above() {
 #endif
 }
 
+HK_FN void prefetch_line([[maybe_unused]] const u8* address) {
+#ifdef __CUDACC_RTC__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 // One element of a tensor, for a gather.
 template <class T>
 HK_FN T fetch(const T* address) {

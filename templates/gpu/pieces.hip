@@ -139,6 +139,24 @@ struct Piece {
   }
 };
 
+template <class Config>
+struct PrefetchedPiece {
+  const Piece<Config>& piece;
+
+  template <int k, class Values>
+  HK_FN void load(Values&) const {
+    if constexpr (Config::operand[k].access == Access::aligned && Config::operand[k].bounds == 0)
+      prefetch_line(piece.template address<k>());
+  }
+};
+
+// Brings what a step will load as vectors into the cache.
+template <class Step, class Config>
+HK_FN void prefetch_piece(const Piece<Config>& piece) {
+  typename Step::template Inputs<Config::vector> unused;
+  Step::load(PrefetchedPiece<Config>{piece}, unused);
+}
+
 // How many elements after `at` the anchor operand is at a multiple of `unit` elements.
 template <class Config, int unit, class At>
 HK_FN u32 elements_to_alignment(u8* const* pointer, const At& at) {

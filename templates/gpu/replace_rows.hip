@@ -1,8 +1,9 @@
 // Rows that go to computed places, where the last for each place must win. A block takes a stretch of at most
-// 32 rows, and while their first pieces are in flight it looks which of them a later row replaces. Those it
-// doesn't store.
+// a row a thread. While their first pieces are in flight, it puts their places in a hash table, and looks up
+// the places of all the rows from there on. Then it stores only the rows that came last.
 #pragma once
 #include "gpu/runs.hip"
+#include "gpu/signals.hip"
 
 namespace hk {
 
@@ -11,8 +12,7 @@ struct ReplaceRows {
   using Index = typename Config::Index;
   using Step = typename Op::template Step<1>;
   static constexpr int n = Config::vector;
-  static constexpr int most_rows = 32;
-  static constexpr int filter_words = 256;
+  static constexpr int looks_in_flight = 4;
 
   struct Geometry {
     Grid<Index> grid;
@@ -20,17 +20,30 @@ struct ReplaceRows {
     Divisor<Index> row_slots;
     Index rows;
     Index block_slots;
+    Index prefetched_slots;
   };
 
   const Launch<Op, Geometry>& launch;
   const Geometry& geometry;
   typename Op::Kept kept;
 
-  static HK_FN u8* place_at(int row) { return shared_memory() + 8 * row; }
-  static HK_FN u8* filter_at(u32 word) { return place_at(most_rows) + 4 * word; }
-  static HK_FN u8* found_at(int wave) { return filter_at(filter_words) + 4 * wave; }
-  static HK_FN u32 hash_of(u64 place) {
-    return u32(place) * 0x9E3779B1u / (0x100000000ull / (32 * filter_words));
+  // A bucket leads to a chain of entries. The block's rows have entries 1 and up, and 0 stands for none.
+  static HK_FN u8* bucket_at(u32 bucket) { return shared_memory() + 4 * bucket; }
+  static HK_FN u8* bucket_of(u64 place) {
+    return bucket_at(u32(place) * 0x9E3779B1u / u32(0x100000000ull / Config::buckets));
+  }
+  static HK_FN u8* place_at(u32 entry) { return bucket_at(Config::buckets) + Config::entry_bytes * entry; }
+  static HK_FN u8* next_at(u32 entry) { return place_at(entry) + 8; }
+  // Of the entries with one place, the first in the chain has the last row that goes there.
+  static HK_FN u8* last_row_at(u32 entry) { return place_at(entry) + 12; }
+  static HK_FN u8* first_alike_at(u32 entry) { return place_at(entry) + 16; }
+  static HK_FN u32 word_at(const u8* address) { return read_value<Space::shared, u32>(address); }
+
+  static HK_FN u32 entry_of(u64 place) {
+    u32 entry = word_at(bucket_of(place));
+    while (entry != 0 && read_value<Space::shared, u64>(place_at(entry)) != place)
+      entry = word_at(next_at(entry));
+    return entry;
   }
 
   HK_FN Index row_of(Index slot) const {
@@ -38,88 +51,80 @@ struct ReplaceRows {
     return slot;
   }
 
+  HK_FN Piece<Config> piece_in(Index slot) const {
+    Piece<Config> piece{launch.pointer, geometry.runs.step};
+    geometry.runs.find_piece_inside(launch.pointer, piece.at, slot);
+    return piece;
+  }
+
   // Where the row's first element goes, or 0. The compiler drops the work on its value.
   HK_FN u64 place_of(Index row) {
-    Piece<Config> io{launch.pointer, geometry.runs.step};
-    geometry.runs.find_piece_inside(launch.pointer, io.at, row * geometry.row_slots.value);
     typename Step::template Inputs<1> in;
     typename Step::template Outputs<1> out;
     NoTotals none;
-    Step::load(io, in);
+    Step::load(piece_in(row * geometry.row_slots.value), in);
     Step::gather(launch.arguments, kept, in);
     Step::apply(launch.arguments, kept, none, in, out, 0, Turn{});
     return out.s0.is_wanted[0] ? u64(out.s0.place[0]) : 0;
   }
 
-  // A bit for each of `count` rows. A filter of their places' hashes spares most later rows the comparisons.
-  HK_FN u32 replaced_rows(Index first, int count) {
+  HK_FN void find_last_rows(Index first, int count) {
     const int threads = int(geometry.grid.threads);
-    if (thread_index() < count)
-      write_value<Space::shared>(place_at(thread_index()), place_of(first + thread_index()));
-    block_barrier();
+    const u32 own = thread_index() + 1;
+    const u64 place = place_of(first + smaller(thread_index(), count - 1));
     HK_NO_UNROLL
-    for (u32 word = thread_index(); word < filter_words; word += threads) {
-      u32 bits = 0;
-      HK_NO_UNROLL
-      for (int row = 0; row < count; ++row) {
-        const u32 hash = hash_of(read_value<Space::shared, u64>(place_at(row)));
-        bits |= u32(hash / 32 == word) << hash % 32;
-      }
-      write_value<Space::shared>(filter_at(word), bits);
+    for (u32 bucket = 4 * thread_index(); bucket < Config::buckets; bucket += 4 * threads)
+      write_value<Space::shared>(bucket_at(bucket), Vec<u32, 4>{});
+    block_barrier();
+    if (thread_index() < count) {
+      write_value<Space::shared>(place_at(own), place);
+      write_value<Space::shared>(next_at(own), swap_shared_word(bucket_of(place), own));
+      write_value<Space::shared>(last_row_at(own), u32(0));
     }
     block_barrier();
-
-    u32 replaced = 0;
+    if (thread_index() < count) write_value<Space::shared>(first_alike_at(own), entry_of(place));
     HK_NO_UNROLL
-    for (Index start = first + 1 + thread_index(); start < geometry.rows; start += Config::unroll * threads) {
-      u64 places[Config::unroll];
+    for (Index start = first + thread_index(); start < geometry.rows; start += looks_in_flight * threads) {
+      u64 places[looks_in_flight];
       HK_UNROLL
-      for (int u = 0; u < Config::unroll; ++u)
+      for (int u = 0; u < looks_in_flight; ++u)
         places[u] = place_of(smaller(start + u * threads, geometry.rows - 1));
       HK_UNROLL
-      for (int u = 0; u < Config::unroll; ++u) {
-        const u32 hash = hash_of(places[u]);
-        if ((read_value<Space::shared, u32>(filter_at(hash / 32)) >> hash % 32 & 1) == 0) continue;
-        const int earlier =
-            int(smaller(smaller(start + u * threads, geometry.rows - 1) - first, Index(count)));
-        HK_NO_UNROLL
-        for (int row = 0; row < earlier; ++row)
-          replaced |= u32(read_value<Space::shared, u64>(place_at(row)) == places[u]) << row;
+      for (int u = 0; u < looks_in_flight; ++u) {
+        const Index row = start + u * threads;
+        const u32 entry = row < geometry.rows ? entry_of(places[u]) : 0;
+        if (entry != 0) raise_shared_word(last_row_at(entry), u32(row));
       }
     }
-    HK_UNROLL
-    for (int distance = 1; distance < wave_size; distance *= 2) replaced |= exchange_word(replaced, distance);
-    if (thread_index() % wave_size == 0)
-      write_value<Space::shared>(found_at(thread_index() / wave_size), replaced);
     block_barrier();
-    HK_NO_UNROLL
-    for (int wave = 0; wave < threads / wave_size; ++wave)
-      replaced |= read_value<Space::shared, u32>(found_at(wave));
-    return replaced;
   }
 
   HK_FN void move_rows(Index start, Index end) {
     const Index threads = geometry.grid.threads;
     const Index first_row = row_of(start);
-    u32 replaced = 0;
     HK_NO_UNROLL
     for (Index batch = start; batch < end; batch += Config::unroll * threads) {
       Piece<Config> io[Config::unroll];
       typename Step::template Inputs<n> in[Config::unroll];
       HK_UNROLL
       for (int u = 0; u < Config::unroll; ++u) {
-        io[u] = {launch.pointer, geometry.runs.step};
-        geometry.runs.find_piece_inside(launch.pointer, io[u].at,
-                                        smaller(batch + u * threads + thread_index(), end - 1));
+        io[u] = piece_in(smaller(batch + u * threads + thread_index(), end - 1));
         Step::load(io[u], in[u]);
       }
       HK_UNROLL
       for (int u = 0; u < Config::unroll; ++u) Step::gather(launch.arguments, kept, in[u]);
-      if (batch == start) replaced = replaced_rows(first_row, int(row_of(end - 1) - first_row) + 1);
+      if (batch == start) {
+        HK_NO_UNROLL
+        for (Index slot = start + Config::unroll * threads + thread_index();
+             slot < smaller(start + geometry.prefetched_slots, end); slot += threads)
+          prefetch_piece<Step>(piece_in(slot));
+        find_last_rows(first_row, int(row_of(end - 1) - first_row) + 1);
+      }
       HK_UNROLL
       for (int u = 0; u < Config::unroll; ++u) {
         const Index slot = batch + u * threads + thread_index();
-        if (slot < end && (replaced >> (row_of(slot) - first_row) & 1) == 0)
+        const Index row = row_of(slot);
+        if (slot < end && word_at(last_row_at(word_at(first_alike_at(u32(row - first_row) + 1)))) == row)
           apply_and_store<Step, n>(io[u], launch.arguments, kept, in[u]);
       }
     }

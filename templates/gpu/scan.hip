@@ -37,6 +37,7 @@ struct Scan {
     Divisor<Index> item_blocks;
     Index tiles;
     Index batches;  // Of a lane, in a tile of gpu/scan_streamed.hip.
+    Index ahead;    // The slots by which a split row's prefetches lead, or 0.
   };
 
   const Launch<Op, Geometry>& launch;
@@ -151,6 +152,13 @@ struct Scan {
     keep_loads_above();
   }
 
+  // For a later block, so that memory is busy while this one waits.
+  HK_FN void prefetch(Index first) const {
+    if (geometry.ahead == 0 || geometry.ahead + distance(unroll - 1) >= slots - first) return;
+    HK_UNROLL
+    for (int u = 0; u < unroll; ++u) prefetch_piece<Step>(piece_in(first + geometry.ahead + distance(u)));
+  }
+
   // `before` has, for each stripe, the total from `start` up to it. Returns the total after the last slot.
   HK_FN Totals apply_and_store(Index first, const Batch& in, const Totals& start, const Totals* before) {
     const Index left = slots - first;
@@ -187,6 +195,7 @@ struct Scan {
     Totals before[stripes];
     if (left > 0) {
       load(first, in);
+      if constexpr (Config::split && !Config::columns) prefetch(first);
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) {
         add<n>(in[u], before[edge + u / together]);

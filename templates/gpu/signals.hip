@@ -15,6 +15,25 @@ HK_FN Count count_up(u8* counter) {
 #endif
 }
 
+// Returns the word before.
+HK_FN u32 swap_shared_word(u8* address, u32 word) {
+  HK_ACCESS(Space::shared, address, 4, 4, false);
+#ifdef __CUDACC_RTC__
+  return atomicExch(reinterpret_cast<u32*>(address), word);
+#else
+  return __atomic_exchange_n(reinterpret_cast<u32*>(address), word, __ATOMIC_RELAXED);
+#endif
+}
+
+HK_FN void raise_shared_word(u8* address, u32 least) {
+  HK_ACCESS(Space::shared, address, 4, 4, false);
+#ifdef __CUDACC_RTC__
+  atomicMax(reinterpret_cast<u32*>(address), least);
+#else
+  __atomic_fetch_max(reinterpret_cast<u32*>(address), least, __ATOMIC_RELAXED);
+#endif
+}
+
 template <class Word>
 HK_FN void post_word(u8* address, Word word) {
   HK_ACCESS(Space::global, address, sizeof(Word), sizeof(Word), true);

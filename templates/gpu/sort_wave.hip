@@ -62,14 +62,12 @@ HK_FN LaneSet in_all(LaneSet a, LaneSet b, LaneSet c) {
   return a;
 }
 HK_FN u32 byte_of(u32 word, int number) { return __byte_perm(word, 0, 0x4440 + number); }
-HK_FN void prefetch_line(const u8* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 #else
 
 HK_FN int count_lanes(LaneSet lanes) { return __builtin_popcountll(lanes); }
 HK_FN LaneSet in_all(LaneSet a, LaneSet b, LaneSet c) { return a & b & c; }
 HK_FN u32 byte_of(u32 word, int number) { return u8(word >> 8 * number); }
-HK_FN void prefetch_line(const u8*) {}
 
 #endif
 

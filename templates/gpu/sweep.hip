@@ -54,10 +54,13 @@ struct Sweep {
   HK_FN u8* room() const {
     return shared_memory() + Config::operand[k].on_chip * int(geometry.room);
   }
+  HK_FN u8* held_piece(int on_chip, int bytes, Index turn) const {
+    return shared_memory() + on_chip * int(geometry.room) +
+           (int(turn) * int(geometry.grid.threads) + thread_index()) * n * bytes;
+  }
   template <int k>
   HK_FN u8* held_piece(Index turn) const {
-    return room<k>() +
-           (int(turn) * int(geometry.grid.threads) + thread_index()) * n * Config::operand[k].bytes;
+    return held_piece(Config::operand[k].on_chip, Config::operand[k].bytes, turn);
   }
   template <int k>
   HK_FN u8* stretch() const {
@@ -95,6 +98,21 @@ struct Sweep {
       } else {
         Piece<Config>::template store<k>(values);
       }
+    }
+
+    // A value that is held beside the inputs. Edges compute theirs again.
+    template <class T, int count>
+    HK_FN u8* memo_place(const Vec<T, count>&) const {
+      return sweep->held_piece(Config::memo_on_chip, sizeof(T), turn);
+    }
+    template <class T, int count>
+    HK_FN void remember(const Vec<T, count>& values) const {
+      if constexpr (from_chip) write<Space::shared, count * sizeof(T)>(memo_place(values), values.word);
+    }
+    template <class T, int count>
+    HK_FN bool recall(Vec<T, count>& values) const {
+      if constexpr (from_chip) read<Space::shared, count * sizeof(T)>(memo_place(values), values.word);
+      return from_chip;
     }
   };
 
@@ -162,6 +180,8 @@ struct Sweep {
         const Turn turn{leads && (u == 0 || Config::fit == Fit::peeled), leads ? width / kept_n : 0};
         Step::apply(launch.arguments, kept[column], batch[column], in[u], out, i, turn);
       }
+      if constexpr (Config::memo_on_chip >= 0 && is_same<Step, typename Op::template Step<1>>)
+        io[u].remember(out.memo);
       if (has_item) Step::store(io[u], out);
     }
     HK_UNROLL
@@ -229,7 +249,7 @@ struct Sweep {
     HK_NO_UNROLL
     for (Index edge = part * lanes + geometry.team.lane(); edge < geometry.reduced.edges;
          edge += geometry.parts.value * lanes) {
-      Piece<Config> element[1] = {origin};
+      Io<false> element[1] = {{origin, this}};
       if (geometry.reduced.find_edge(launch.pointer, element[0].at, edge))
         run_batch<Step, 1>(element, {true}, totals);
     }

@@ -14,7 +14,8 @@ inline constexpr TuningKey parts{"parts", {1, 1 << 20}, "blocks a row or column"
 inline constexpr TuningKey block_kib{"block_kib", {1, 1 << 20}, "the work of a reducing block"};
 inline constexpr TuningKey map_kib{"map_kib", {1, 1024}, "the work of a `broadcast_map` block"};
 inline constexpr TuningKey resident{
-    "resident", {1, 64}, "a unit's blocks of `split_columns` or a radix sort"};
+    "resident", {1, 64}, "a unit's blocks of `split_columns`, `replace_rows` or a radix sort"};
+inline constexpr TuningKey ahead{"ahead", {0, 1024}, "the tiles or pieces a thread by which prefetches lead"};
 inline constexpr TuningKey rounds{"rounds", {1, 1024}, "a streamed block's sets of rows"};
 inline constexpr TuningKey held_kib{"held_kib", {1, 256}, "the shared memory that holds inputs"};
 inline constexpr TuningKey registers{"registers", {16, 128}, "the registers of `tallied_rows`"};
@@ -40,6 +41,7 @@ inline constexpr TuningKey stream{"stream", off_or_on, "short rows are copied as
 inline constexpr TuningKey whole{"whole", off_or_on, "a larger block takes a whole row"};
 inline constexpr TuningKey chain{"chain", off_or_on, "sweeps are chained in one kernel"};
 inline constexpr TuningKey hold{"hold", off_or_on, "inputs are held in shared memory"};
+inline constexpr TuningKey memo{"memo", off_or_on, "a dear value is held beside the inputs"};
 inline constexpr TuningKey ring{"ring", off_or_on, "inputs are held in rings"};
 inline constexpr TuningKey tally{"tally", off_or_on, "row sweeps keep column sums"};
 inline constexpr TuningKey cluster{"cluster", off_or_on, "blocks form clusters"};

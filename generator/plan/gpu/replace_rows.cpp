@@ -7,10 +7,13 @@
 namespace hipkiln::plan::gpu {
 namespace {
 
-constexpr int most_block_rows = 32;  // They are the bits of a word.
-constexpr int pieces_in_flight = 4;
-// Looking at a later row's index costs about a quarter of what moving a piece does.
-constexpr int rows_a_piece = 4;
+constexpr int buckets = 4096;
+constexpr int entry_bytes = 24;
+constexpr int pieces_in_flight = 2;
+constexpr int thread_pieces = 16;
+// Each block looks at the later rows' indices, so it should have about as many pieces to move as there are
+// rows.
+constexpr std::int64_t least_block_slots = 1024;
 
 }  // namespace
 
@@ -29,22 +32,29 @@ Proposal propose_replace_rows(const ScatterStage& stage, Planning& planning) {
   KernelConfig config{.skeleton = {"ReplaceRows", "gpu/replace_rows.hip", true},
                       .pieces = choose_pieces(
                           nest, axes, static_cast<int>(planning.tuned(key::vector, full, 1, full)), false)};
-  config.threads = static_cast<int>(planning.tuned(key::block, usual_threads, fewest_threads, usual_threads));
   const std::int64_t rows = points_in(nest.reduced);
   const std::int64_t row_slots = slots_in(nest.kept, config.pieces.width);
-  const std::int64_t spread = divide_up(rows * row_slots, planning.target.typical_units);
-  const std::int64_t wanted = std::max(
-      std::clamp<std::int64_t>(spread, config.threads, std::int64_t{config.threads} * pieces_in_flight),
-      rows / rows_a_piece);
-  const std::int64_t block_slots = std::min(wanted, (most_block_rows - 1) * row_slots);
+  const std::int64_t unit_slots = divide_up(rows * row_slots, planning.target.typical_units);
+  const std::int64_t unit_blocks =
+      planning.tuned(key::resident, divide_up(unit_slots, std::max(rows, least_block_slots)));
+  const std::int64_t wanted = std::max<std::int64_t>(divide_up(unit_slots, unit_blocks), usual_threads);
+  const std::int64_t enough_threads =
+      power_of_two_above(std::max(wanted / thread_pieces, wanted / row_slots + 2));
+  config.threads = static_cast<int>(
+      planning.tuned(key::block, std::clamp<std::int64_t>(enough_threads, usual_threads, most_threads)));
+  config.most_block_threads = most_threads;
+  const std::int64_t block_slots = std::min(wanted, (config.threads - 1) * row_slots);
   config.blocks = divide_up(rows * row_slots, block_slots);
-  config.shared_bytes = most_block_rows * sizeof(std::uint64_t) + sizeof(std::uint32_t) * 2 * usual_threads;
+  config.shared_bytes = buckets * sizeof(std::uint32_t) + (config.threads + 1) * std::size_t{entry_bytes};
 
   config.geometry.add_struct("runs", runs_geometry(axes, config.pieces));
   config.geometry.add_divisor("row_slots", row_slots);
   config.geometry.add("rows", rows);
   config.geometry.add("block_slots", block_slots);
-  config.set("unroll", pieces_in_flight);
+  config.geometry.add("prefetched_slots", planning.tuned(key::ahead, 4) * config.threads);
+  config.set("unroll", planning.tuned(key::unroll, pieces_in_flight));
+  config.set("buckets", buckets);
+  config.set("entry_bytes", entry_bytes);
   config.set("outer_rank", axes.size() - 1);
   return Offer(plan_kernel(std::move(config), body, nest, planning));
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "generator/plan/gpu/keys.hpp"
+#include "generator/plan/gpu/memo.hpp"
 #include "generator/plan/gpu/strategies.hpp"
 
 namespace hipkiln::plan::gpu {
@@ -155,6 +156,12 @@ void chain(SweepShape& shape, const Body& body, const Nest& nest, const Planning
   shape.parts = planning.tuned(key::parts, std::min(parts, most_parts), 1, most_parts);
   shape.team.cluster = shape.parts;
   hold_inputs(shape, held_bytes, budget, planning);
+
+  if (!shape.is_on_chip() || !planning.is_on(key::memo, true)) return;
+  const std::int64_t room =
+      std::min(budget, planning.target.shared_bytes - shape.team.shared_bytes(planning.target));
+  shape.memo = value_worth_keeping(
+      body, room / (shape.held_turns * shape.team.threads() * shape.pieces.width) - held_bytes);
 }
 
 // One large block a row needs no merging between blocks, which costs a cluster or a second kernel about as

@@ -51,6 +51,9 @@ KernelConfig sweep_config(const SweepShape& shape, const Body& body, const Nest&
     config.shared_bytes += room * nest.operands[k].bytes();
     flushes |= nest.operands[k].written;
   }
+  config.memo = shape.memo;
+  config.set("memo_on_chip", shape.memo ? config.shared_bytes / room : -1);
+  if (shape.memo) config.shared_bytes += room * size_of(body.program().nodes[*shape.memo].type);
   config.geometry.add_struct("team", team.geometry(target, config.shared_bytes));
   config.shared_bytes += team.shared_bytes(target);
 

@@ -29,6 +29,7 @@ struct SweepShape {
   bool is_crossed = false;       // See SweepOrder.
   Chip chip = Chip::unused;
   std::int64_t held_turns = 0;
+  std::optional<ir::NodeId> memo = {};  // Held beside the inputs.
   std::int64_t rounds = 1;
   std::int64_t folds = 1;                                    // See fold.hpp.
   Decline unstreamed = {};                                   // Why rows aren't Chip::streamed,

@@ -84,7 +84,8 @@ constexpr Strategy strategies[] = {
      .trials = {sweep_trials}},
     {.name = "held_rows",
      .propose = propose_held_rows,
-     .tunings = {&hold, &cross, &block, &vector, &unroll, &lanes, &parts, &cluster, &block_kib, &held_kib},
+     .tunings = {&hold, &memo, &cross, &block, &vector, &unroll, &lanes, &parts, &cluster, &block_kib,
+                 &held_kib},
      .trials = {sweep_trials}},
     {.name = "split_rows",
      .propose = propose_split_rows,
@@ -123,7 +124,7 @@ constexpr Strategy strategies[] = {
      .tunings = {&block, &vector, &unroll, &items, &parts, &rounds}},
     {.name = "split_scan_rows",
      .propose = propose_split_scan_rows,
-     .tunings = {&block, &vector, &unroll, &parts}},
+     .tunings = {&block, &vector, &unroll, &parts, &ahead}},
     {.name = "scan_rows", .propose = propose_scan_rows, .tunings = {&block, &vector, &unroll, &parts}},
 
     {.name = "select_top",
@@ -139,7 +140,9 @@ constexpr Strategy strategies[] = {
      .tunings = {&block, &unroll, &resident, &prefetch},
      .trials = {sort_trials}},
 
-    {.name = "replace_rows", .propose = propose_replace_rows, .tunings = {&block, &vector}},
+    {.name = "replace_rows",
+     .propose = propose_replace_rows,
+     .tunings = {&block, &vector, &unroll, &resident, &ahead}},
 
     {.name = finish_strategy},
 };

@@ -35,12 +35,14 @@ WholePieces whole_pieces_of(const Body& body, const Pieces& pieces) {
   WholePieces whole;
   for (std::size_t sweep = 1; sweep < body.steps.size(); sweep += 2) {
     const Step& step = body.steps[sweep];
-    const bool is_random = std::ranges::any_of(
-        step.nodes, [&](ir::NodeId id) { return applies(program.nodes[id], ir::Function::philox); });
     for (const ir::NodeId id : step.nodes) {
       if (const ir::Load* gather = ir::as_gather(program.nodes[id]); gather && is_whole(*gather))
         whole.gathers.insert(id);
-      if (is_random && counts(id)) whole.counters.insert(id);
+      if (pieces.width % 4 != 0 || !applies(program.nodes[id], ir::Function::philox)) continue;
+      ir::NodeId number = ir::operands_of(program.nodes[id]).front();
+      if (applies(program.nodes[number], ir::Function::convert))
+        number = ir::operands_of(program.nodes[number]).front();
+      if (counts(number)) whole.draws[id] = body.operand_of[number];
     }
     for (const int store : step.scatters) {
       if (is_whole(program.stores[store])) whole.scatters.insert(store);

@@ -2,6 +2,7 @@
 // it.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "generator/plan/gpu/pieces.hpp"
@@ -11,9 +12,8 @@ namespace hipkiln::plan::gpu {
 struct WholePieces {
   std::set<ir::NodeId> gathers;
   std::set<int> scatters;  // Of the program's stores.
-  // Positions that are written as a multiple of the width and the place in the piece, so that the
-  // compiler computes one block of random numbers for four neighbours.
-  std::set<ir::NodeId> counters;
+  // Random words whose elements' numbers count up from a multiple of 4, with the operand that has those.
+  std::map<ir::NodeId, int> draws;
 };
 
 WholePieces whole_pieces_of(const Body& body, const Pieces& pieces);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "generator/plan/gpu/kernel.hpp"
+#include "generator/plan/gpu/keys.hpp"
 #include "generator/plan/gpu/scan/relay.hpp"
 #include "generator/plan/gpu/sweep.hpp"
 
@@ -44,7 +45,9 @@ bool checks_totals_as_indices(const Body& body) {
   return false;
 }
 
-KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& nest, const Target& target) {
+KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& nest,
+                         const Planning& planning) {
+  const Target& target = planning.target;
   const std::int64_t wave_lanes =
       std::clamp<std::int64_t>(target.wave_size / (shape.columns ? shape.items : 1), 1, shape.lanes);
   const std::int64_t waves = shape.lanes / wave_lanes;
@@ -73,6 +76,8 @@ KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& n
   geometry.add_divisor("item_blocks", shape.item_blocks());
   geometry.add("tiles", shape.tiles());
   geometry.add("batches", shape.batches);
+  const std::int64_t tiles_ahead = planning.tuned(key::ahead, target.typical_units) / shape.item_blocks();
+  geometry.add("ahead", std::min(tiles_ahead * shape.lanes * shape.unroll, shape.slots));
   config.set("columns", shape.columns);
   config.set("fills_waves", !shape.columns && wave_lanes == target.wave_size);
   config.set("split", shape.is_split);
@@ -101,13 +106,13 @@ Proposal propose_split(const ScanStage& stage, Direction direction, Planning& pl
   add_workspace(nest, offset, bytes);
   Offer offer(clearing_kernel(offset, bytes, planning));
   offer.kernels.push_back(
-      plan_kernel(scan_config(shape, stage.body, nest, planning.target), stage.body, nest, planning));
+      plan_kernel(scan_config(shape, stage.body, nest, planning), stage.body, nest, planning));
   return offer;
 }
 
 Proposal propose_whole(const ScanStage& stage, Direction direction, Planning& planning) {
   if (const auto decline = unless_going(direction, direction_of(stage.nest, planning))) return *decline;
-  return Offer(plan_kernel(scan_config(shape_scan(stage, planning), stage.body, stage.nest, planning.target),
+  return Offer(plan_kernel(scan_config(shape_scan(stage, planning), stage.body, stage.nest, planning),
                            stage.body, stage.nest, planning));
 }
 
