@@ -155,11 +155,33 @@ struct ExpSum : Unbatched<ExpSum<T>> {
   T sum = 0;
 
   HK_FN void add(T x, Turn) { merge({{}, x, T(1)}); }
+  // Half the instructions of adding them one by one.
+  template <int n>
+  HK_FN void add_all(const T (&x)[n]) {
+    T largest = value;
+    for (const T one : x) largest = maximum(largest, one);
+    if (is_finite(largest)) {
+      sum *= exp_term(value - largest);
+      for (const T one : x) sum += exp_term(one - largest);
+    } else {
+      sum = value == largest ? sum : 0;
+      for (const T one : x) sum += one == largest ? 1 : 0;
+    }
+    value = largest;
+  }
   HK_FN void merge(const ExpSum& other) {
     const T ratio = other.value == value ? T(1) : exp_term(-abs(other.value - value));
     sum = other.value > value ? sum * ratio + other.sum : other.sum * ratio + sum;
     value = maximum(value, other.value);
   }
+};
+
+// Takes an accumulator's place for the values of one piece.
+template <class T, int n>
+struct Collected {
+  T values[n];
+  int count = 0;
+  HK_FN void add(T x, Turn) { values[count++] = x; }
 };
 
 // A scan's total since its last restart. `merge` takes what comes later.

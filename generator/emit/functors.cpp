@@ -128,12 +128,8 @@ class StepWriter {
   [[nodiscard]] std::string definition(ir::NodeId id) const {
     const ir::Node& node = program_.nodes[id];
     if (whole_.gathers.contains(id)) return fmt::format("in.g{}.get(i)", id);
-    const std::vector<ir::NodeId> operands = ir::operands_of(node);
-    if (whole_.draws.contains(id)) {
-      return fmt::format("philox_of_piece(in.x{}.get(0), i, {}, {})", whole_.draws.at(id),
-                         nodes_.value(operands[1]), nodes_.value(operands[2]));
-    }
     if (!shares_divisor(node)) return nodes_.definition(id);
+    const std::vector<ir::NodeId> operands = ir::operands_of(node);
     return fmt::format("divide_by_shared({}, {})", nodes_.value(operands[0]), nodes_.value(operands[1]));
   }
 
@@ -159,10 +155,13 @@ class StepWriter {
     std::set<ir::NodeId> needed;
     std::string reads;
     for (const ir::NodeId id : whole_gathers()) {
-      const auto& load = std::get<ir::Load>(program_.nodes[id].op);
-      for (const ir::NodeId operand : ir::operands_of(program_.nodes[id])) needed.insert(operand);
-      reads += fmt::format("    fetch_piece(in.g{}, {}, {});\n", id, condition(load),
-                           nodes_.address(load, fmt::format("v{}", id)));
+      const std::vector<ir::NodeId> operands = ir::operands_of(program_.nodes[id]);
+      needed.insert(operands.begin(), operands.end());
+      const ir::Load* load = ir::as_gather(program_.nodes[id]);
+      reads += load ? fmt::format("    fetch_piece(in.g{}, {}, {});\n", id, condition(*load),
+                                  nodes_.address(*load, fmt::format("v{}", id)))
+                    : fmt::format("    draw_piece(in.g{}, {}, {}, {});\n", id, nodes_.value(operands[0]),
+                                  nodes_.value(operands[1]), nodes_.value(operands[2]));
     }
     if (reads.empty()) return "";
     std::string text = "\n    constexpr int i = 0;\n";

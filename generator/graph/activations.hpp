@@ -5,6 +5,9 @@
 
 namespace hipkiln::graph {
 
+// exp(x). For a term of a softmax over 16-bit values, whose own rounding is far coarser, it is `quick_exp`.
+Value exponential(Value x);
+
 Value sigmoid(Value x);
 Value silu(Value x);
 Value softplus(Value x);

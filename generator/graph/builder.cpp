@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "generator/graph/tape.hpp"
 #include "generator/scalar/functions.hpp"
 #include "generator/spec/layout.hpp"
 #include "generator/spec/messages.hpp"
@@ -64,7 +65,12 @@ Value Builder::elements_of(TensorId tensor) {
   return add({graph_.tensors[tensor].dtype, graph_.tensors[tensor].shape, Input{tensor}});
 }
 
-Value Builder::unknown(DType type, const Dims& shape) { return add({type, shape, Unknown{}}); }
+Value Builder::unknown(DType type, const Dims& shape) {
+  graph_.nodes.push_back({type, shape, Unknown{}});
+  return value_of(static_cast<NodeId>(graph_.nodes.size()) - 1);
+}
+
+void Builder::start_tape() { tape_ = std::make_shared<Tape>(); }
 
 Value Builder::iota(DType type, std::int64_t extent) { return add({type, {extent}, Iota{}}); }
 
@@ -218,7 +224,32 @@ void Builder::output(TensorId tensor, Value value, std::optional<Value> when) {
   graph_.outputs.push_back({tensor, value.id, when ? std::optional(when->id) : std::nullopt});
 }
 
+// Builds the graph again, so that what the stand-ins kept apart merges.
+void Builder::replace_stand_ins() {
+  std::vector<NodeId> ids;
+  interning_ = {};
+  const auto again = [&](Node& node) {
+    for_each_operand(node, [&](NodeId& operand) { operand = ids[operand]; });
+    if (std::holds_alternative<Unknown>(node.op)) return unknown(node.type, node.shape);
+    if (const auto* own = std::get_if<View>(&node.op))
+      return view(value_of(own->operand), node.shape, own->index);
+    if (const auto* own = std::get_if<Reshape>(&node.op)) return reshape(value_of(own->operand), node.shape);
+    if (auto* own = std::get_if<Apply>(&node.op); own && info_of(own->function).commutes)
+      std::ranges::sort(own->operands);
+    return add(node);
+  };
+  for (Node& node : std::exchange(graph_.nodes, {})) {
+    const auto stand_in = tape_->stand_ins.find(static_cast<NodeId>(ids.size()));
+    ids.push_back(stand_in == tape_->stand_ins.end() ? again(node).id : ids[stand_in->second.value]);
+  }
+  for (Output& output : graph_.outputs) {
+    output.value = ids[output.value];
+    if (output.when) output.when = ids[*output.when];
+  }
+}
+
 Graph Builder::finish(const std::vector<TensorId>& order) && {
+  if (tape_) replace_stand_ins();
   const std::vector<bool> needed = needed_nodes(graph_);
   std::vector<spec::Tensor> tensors = std::exchange(graph_.tensors, {});
   std::vector<TensorId> tensor_ids(tensors.size());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,6 +17,7 @@
 namespace hipkiln::graph {
 
 class Builder;
+struct Tape;
 
 // A node of the graph under construction.
 struct Value : scalar::Operators<Value> {
@@ -50,6 +52,9 @@ class Builder {
     return !is_floating(dtype) && size_of(dtype) >= 4 ? DType::f64 : real_;
   }
   void set_real(DType type) { real_ = type; }
+
+  void start_tape();
+  [[nodiscard]] Tape* tape() const { return tape_.get(); }  // Null before that.
 
   TensorId add_tensor(spec::Tensor tensor);
   Value elements_of(TensorId tensor);
@@ -88,8 +93,10 @@ class Builder {
 
  private:
   [[nodiscard]] Dims broadcast_shape_of(std::span<const Value> values) const;
+  void replace_stand_ins();
 
   Interning interning_;
+  std::shared_ptr<Tape> tape_;
   std::unordered_map<std::string, int> scalar_places_;
   DType real_ = DType::f32;
 };

@@ -1,68 +1,66 @@
 #include "generator/graph/gradient.hpp"
 
-#include <hipkiln/error.hpp>
-
 #include <algorithm>
 
+#include "generator/graph/gradient_rules.hpp"
+#include "generator/graph/tape.hpp"
 #include "generator/graph/views.hpp"
 #include "generator/scalar/functions.hpp"
 #include "generator/spec/layout.hpp"
+#include "generator/spec/messages.hpp"
 
 namespace hipkiln::graph {
 namespace {
 
 using scalar::Term;
 
-// What one user adds to a node's gradient. The mask is applied as late as it can be, so that the 0 of a
-// branch that was not taken is never multiplied by an infinity.
-struct Flow {
-  Value value;
-  std::optional<Value> condition = {};
-  bool when = true;  // The value of `condition` where it flows.
+Value masked(const Flow& flow) {
+  const auto& [value, condition, when] = flow;
+  if (!condition) return value;
+  return when ? select(*condition, value, value.constant(0)) : select(*condition, value.constant(0), value);
+}
 
-  [[nodiscard]] Value masked() const {
-    if (!condition) return value;
-    return when ? select(*condition, value, value.constant(0)) : select(*condition, value.constant(0), value);
-  }
-  [[nodiscard]] bool complements(const Flow& other) const {
-    return condition && other.condition && condition->id == other.condition->id && when != other.when;
-  }
-};
-
-Flow joined(const Flow& a, const Flow& b) {
-  if (!a.complements(b)) return {a.masked() + b.masked()};
+Flow joined(Flow a, Flow b) {
+  const DType type = size_of(a.value.type) < size_of(b.value.type) ? b.value.type : a.value.type;
+  a.value = a.value.to(type);
+  b.value = b.value.to(type);
+  if (!a.condition || id_of(a.condition) != id_of(b.condition)) return {masked(a) + masked(b)};
+  if (a.when == b.when) return {a.value + b.value, a.condition, a.when};
   return {select(*a.condition, (a.when ? a : b).value, (a.when ? b : a).value)};
 }
 
+// Gradients that nothing needs are built too, and dropped when the graph is finished.
 class Backward final : scalar::Algebra {
  public:
-  Backward(Builder& builder, const std::vector<Value>& xs, Value y, const Summing& add_up)
-      : builder_(builder), add_up_(add_up), flows_(y.id + 1), is_on_the_way_(y.id + 1) {
-    for (const Value& x : xs) {
-      if (x.id <= y.id) is_on_the_way_[x.id] = true;
-    }
-    for (NodeId id = 0; id <= y.id; ++id) {
-      const Node& node = builder.graph().nodes[id];
-      for_each_operand(node, [&](NodeId operand) {
-        if (is_on_the_way_[operand] && is_floating(node.type)) is_on_the_way_[id] = true;
-      });
-    }
+  Backward(Builder& builder, Flows& flows, const Summing& add_up)
+      : builder_(builder), flows_(flows), add_up_(add_up) {}
+
+  // `flow` broadcasts to `spread`, and so does the node.
+  void send(NodeId id, Flow flow, const Dims& spread) {
+    if (!may_vary(id)) return;
+    const Dims shape = builder_.graph().nodes[id].shape;
+    const auto added = static_cast<int>(spread.size() - shape.size());
+    Axes over = 0;
+    for (int d = 0; d < std::ssize(spread); ++d)
+      over |= d < added || shape[d - added] != spread[d] ? axis(d) : 0;
+    if (over != 0) flow = {reshape(add_up_(broadcast(masked(flow), spread), over), shape)};
+    const auto [entry, is_first] = flows_.waiting.emplace(id, flow);
+    if (!is_first) entry->second = joined(entry->second, flow);
   }
 
-  void run(Value y, Value dy) {
-    send(y.id, {dy}, y.shape());
-    for (NodeId id = y.id; id >= 0; --id) {
-      const Node node = builder_.graph().nodes[id];  // A copy, since the graph grows.
-      bool has_operand_on_the_way = false;
-      for_each_operand(node, [&](NodeId operand) { has_operand_on_the_way |= is_on_the_way_[operand]; });
-      const bool is_empty = spec::element_count(node.shape) == 0;
-      if (flows_[id] && has_operand_on_the_way && !is_empty) pass_on(id, node, *flows_[id]);
+  Value gradient_of(Value x) {
+    while (!flows_.waiting.empty() && flows_.waiting.rbegin()->first > x.id) {
+      const auto [id, flow] = *flows_.waiting.rbegin();
+      flows_.waiting.erase(id);
+      flows_.passed_on.emplace(id, flow);
+      pass_on(id, flow);
+      if (builder_.graph().nodes.size() > max_differentiated_nodes)
+        spec::refuse("with its gradients the program has more than {} values", max_differentiated_nodes);
     }
-  }
-
-  [[nodiscard]] Value gradient_of(Value x) const {
-    const bool is_reached = x.id < std::ssize(flows_) && flows_[x.id];
-    return broadcast(is_reached ? flows_[x.id]->masked() : x.constant(0), x.shape());
+    const Value value = flows_.waiting.contains(x.id)     ? masked(flows_.waiting.at(x.id))
+                        : flows_.passed_on.contains(x.id) ? masked(flows_.passed_on.at(x.id))
+                                                          : x.constant(0);
+    return broadcast(value, x.shape());
   }
 
  private:
@@ -75,29 +73,21 @@ class Backward final : scalar::Algebra {
     return {this, builder_.value_of(like.id).constant(number).id};
   }
 
-  // `flow` broadcasts to `spread`, and so does the node.
-  void send(NodeId id, Flow flow, const Dims& spread) {
-    if (!is_on_the_way_[id]) return;
-    const Dims shape = builder_.graph().nodes[id].shape;
-    const auto added = static_cast<int>(spread.size() - shape.size());
-    Axes over = 0;
-    for (int d = 0; d < std::ssize(spread); ++d)
-      over |= d < added || shape[d - added] != spread[d] ? axis(d) : 0;
-    if (over != 0) flow = {reshape(add_up_(broadcast(flow.masked(), spread), over), shape)};
-    flows_[id] = flows_[id] ? joined(*flows_[id], flow) : flow;
+  [[nodiscard]] bool may_vary(NodeId id) const {
+    const Node& node = builder_.graph().nodes[id];
+    return is_floating(node.type) && !std::holds_alternative<Constant>(node.op) &&
+           !std::holds_alternative<Argument>(node.op);
   }
 
-  void pass_on(NodeId id, const Node& node, const Flow& flow) {
+  void pass_on(NodeId id, const Flow& flow) {
+    const Node node = builder_.graph().nodes[id];  // A copy, since the graph grows.
+    if (spec::element_count(node.shape) == 0) return;
     if (const auto* applied = std::get_if<Apply>(&node.op)) return through_function(id, node, *applied, flow);
-    const Value dy = broadcast(flow.masked(), node.shape);
-    if (const auto* view = std::get_if<View>(&node.op)) return through_view(*view, dy);
-    const auto* reshaped = std::get_if<Reshape>(&node.op);
-    const auto* reduced = std::get_if<Reduce>(&node.op);
-    if (!reshaped && !(reduced && reduced->reduction == Reduction::sum))
-      throw InternalError("a gather, a concat or a reduction other than a sum has no gradient");
-    const NodeId operand = reshaped ? reshaped->operand : reduced->operand;
-    const Dims shape = builder_.value_of(operand).shape();
-    send(operand, {reshaped ? reshape(dy, shape) : dy}, shape);
+    if (const Tape* tape = builder_.tape(); tape && tape->stand_ins.contains(id))
+      return through_stand_in(builder_.value_of(id), tape->stand_ins.at(id), flow);
+    for (const auto& [operand, gradient] :
+         operand_gradients(builder_.value_of(id), broadcast(masked(flow), node.shape), add_up_))
+      send(operand, {gradient}, gradient.shape());
   }
 
   void through_function(NodeId id, const Node& node, const Apply& applied, const Flow& flow) {
@@ -105,45 +95,44 @@ class Backward final : scalar::Algebra {
     if (applied.function == Function::convert) return send(operands[0], flow, node.shape);
     if (applied.function == Function::select) {
       const Value condition = builder_.value_of(operands[0]);
-      send(operands[1], {flow.masked(), condition, true}, node.shape);
-      return send(operands[2], {flow.masked(), condition, false}, node.shape);
+      send(operands[1], {masked(flow), condition, true}, node.shape);
+      return send(operands[2], {masked(flow), condition, false}, node.shape);
     }
     const scalar::Point point{
         {this, operands.front()}, {this, operands.back()}, {this, id}, {this, flow.value.to(node.type).id}};
     for (std::size_t place = 0; place < operands.size(); ++place) {
       const auto rule = info_of(applied.function).gradient[place];
-      if (rule == nullptr || !is_on_the_way_[operands[place]]) continue;
+      if (rule == nullptr || !may_vary(operands[place])) continue;
       send(operands[place], {builder_.value_of(rule(point).id), flow.condition, flow.when}, node.shape);
     }
   }
 
-  void through_view(const View& view, Value dy) {
-    const Dims from = dy.shape();
-    const Dims shape = builder_.value_of(view.operand).shape();
-    std::vector<Affine> back(from.size());
-    Axes repeated = all_axes(from);
-    for (int d = 0; d < std::ssize(shape); ++d) {
-      if (shape[d] == 1) continue;
-      const std::optional<int> along = whole_walk(view.index[d], from, shape[d]);
-      if (!along || !contains(repeated, *along)) throw InternalError("a slice has no gradient");
-      back[*along] = {{{d, view.index[d].terms[0].coefficient}}, view.index[d].constant};
-      repeated &= ~axis(*along);
+  void through_stand_in(Value y, const StandIn& stand_in, const Flow& flow) {
+    const std::vector<Value>& sources = stand_in.sources;
+    if (stand_in.is_elementwise) {
+      Flow next = flow;
+      if (stand_in.rule) next.value = stand_in.rule(y, flow.value.to(y.type)).front();
+      for (const Value& source : sources) send(source.id, next, y.shape());
+      return;
     }
-    if (points_in(from, repeated) != 1) dy = add_up_(dy, repeated);
-    send(view.operand, {builder_.view(dy, shape, std::move(back))}, shape);
+    const std::vector<Value> results = stand_in.rule(y, broadcast(masked(flow).to(y.type), y.shape()));
+    for (std::size_t place = 0; place < sources.size(); ++place)
+      send(sources[place].id, {results[place]}, sources[place].shape());
   }
 
   Builder& builder_;
+  Flows& flows_;
   const Summing& add_up_;
-  std::vector<std::optional<Flow>> flows_;
-  std::vector<bool> is_on_the_way_;  // It follows from one of the xs.
 };
 
 }  // namespace
 
 std::vector<Value> gradients(Value y, const std::vector<Value>& xs, Value dy, const Summing& add_up) {
-  Backward backward(*y.builder, xs, y, add_up);
-  backward.run(y, dy);
+  Flows own;
+  Tape* const tape = y.builder->tape();
+  Flows& flows = tape ? tape->passes[{y.id, dy.id}] : own;
+  Backward backward(*y.builder, flows, add_up);
+  if (flows.waiting.empty() && flows.passed_on.empty()) backward.send(y.id, {dy}, y.shape());
   std::vector<Value> results;
   results.reserve(xs.size());
   for (const Value& x : xs) results.push_back(backward.gradient_of(x));

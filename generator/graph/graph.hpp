@@ -36,7 +36,8 @@ struct Input {
   bool operator==(const Input&) const = default;
 };
 
-// A value of which only the shape is known, to take a gradient with respect to. No output may need it.
+// A value of which only the shape is known, to take a gradient with respect to. No output may need it,
+// unless it is a StandIn.
 struct Unknown {
   bool operator==(const Unknown& /*other*/) const { return false; }
 };

@@ -6,6 +6,9 @@
 namespace hipkiln::graph {
 
 Value softmax(Value x, Axes row);
+Value softmax_gradient(Value y, Value dy, Axes row);
 Value log_softmax(Value x, Axes row);
+Value logsumexp(Value x, Axes row);
+Value logcumsumexp(Value x, int dimension);
 
 }  // namespace hipkiln::graph

@@ -1,9 +1,12 @@
 #include "generator/graph/statistics.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
+#include "generator/graph/softmax.hpp"
 #include "generator/graph/squares.hpp"
+#include "generator/graph/tape.hpp"
 #include "generator/graph/views.hpp"
 #include "generator/spec/messages.hpp"
 
@@ -95,19 +98,21 @@ Value variance(const Sample& sample) {
   const auto count = static_cast<double>(sample.size());
   const double divisor = count > 0 && count > sample.correction ? count - sample.correction
                                                                 : std::numeric_limits<double>::quiet_NaN();
-  return deviations.divided_by(
-      builder.argument(x.type, {fmt::format("{} less {}", count_name(sample), sample.correction), divisor}));
+  const Value freedom =
+      builder.argument(x.type, {fmt::format("{} less {}", count_name(sample), sample.correction), divisor});
+  return with_gradients(deviations.divided_by(freedom), {x}, [=](Value /*y*/, Value dy) {
+    return std::vector{(x - mean({x, sample.over})) * ((dy + dy) / freedom)};
+  });
 }
 
 Value l2(const Sample& sample) {
-  return euclidean_norm(real_values(sample), sample.source.value_or(sample.x.type), sample.over);
+  const Value x = real_values(sample);
+  return with_gradients(
+      euclidean_norm(x, sample.source.value_or(sample.x.type), sample.over), {x},
+      [=](Value y, Value dy) { return std::vector{x / select(is_zero(y), y.constant(HUGE_VAL), y) * dy}; });
 }
 
-Value logsumexp(const Sample& sample) {
-  const Value x = real_values(sample);
-  const Value largest = reduce(Reduction::max, x, sample.over);
-  return largest + call(Function::log, reduce(Reduction::exp_sum, x, sample.over));
-}
+Value log_of_exponentials(const Sample& sample) { return logsumexp(real_values(sample), sample.over); }
 
 constexpr Statistic table[] = {
     {"sum", OfIntegers::wrapping, wrapping<sum>, unwrapped_sum<sum>, true},
@@ -118,7 +123,7 @@ constexpr Statistic table[] = {
     {.name = "var", .of_integers = OfIntegers::real, .of = variance, .takes_correction = true},
     {"l1", OfIntegers::wrapping, wrapping<sum_of_magnitudes>, unwrapped_sum<sum_of_magnitudes>, true},
     {"l2", OfIntegers::real, l2},
-    {"logsumexp", OfIntegers::real, logsumexp},
+    {"logsumexp", OfIntegers::real, log_of_exponentials},
     {"argmin", OfIntegers::index, extreme<Reduction::argmin>},
     {"argmax", OfIntegers::index, extreme<Reduction::argmax>},
 };

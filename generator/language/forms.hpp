@@ -13,6 +13,7 @@ std::vector<Form> reduction_forms();
 std::vector<Form> index_forms();
 std::vector<Form> order_forms();
 std::vector<Form> random_forms();
+std::vector<Form> gradient_forms();
 
 // NumPy's basic indexing.
 Shaped subscripted(const Terms& terms, const Term& subscript);

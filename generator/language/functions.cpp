@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "generator/graph/activations.hpp"
+#include "generator/graph/tape.hpp"
 #include "generator/scalar/function_table.hpp"
 #include "generator/spec/messages.hpp"
 
@@ -75,7 +76,12 @@ Typed extreme(const Values& values, Operands operands) {
 
 Typed rectified(const Values& values, Operands operands) {
   Typed result = exact<Function::maximum>(values, std::array{operands[0], values.number(0)});
-  if (result.is_float()) result.dtype = operands[0].dtype;
+  if (!result.is_float()) return result;
+  result.dtype = operands[0].dtype;
+  if (!values.builder().tape()) return result;
+  const Value x = values.as_float(operands[0]);
+  const Value zero = x.constant(0);
+  result.value = with_gradient_of(result.value, select(call(Function::less_equal, x, zero), zero, x));
   return result;
 }
 
@@ -205,6 +211,7 @@ const std::vector<Elementwise>& elementwise_functions() {
           {"abs", 1, changing_sign<Function::abs, of_magnitude>},
           {"sign", 1, sign},
           {"round", 1, real<Function::round_even>},
+          {"exp", 1, of_float<graph::exponential>},
           {"pow", 2, power},
           {"fmod", 2, exact<Function::fmod, with_dividends_sign>, Role::takes_wrapped},
           {"minimum", 2, extreme<Function::minimum>},

@@ -1,4 +1,6 @@
 // Scans and sorts.
+#include "generator/graph/softmax.hpp"
+#include "generator/graph/tape.hpp"
 #include "generator/graph/views.hpp"
 #include "generator/language/forms.hpp"
 #include "generator/spec/messages.hpp"
@@ -43,10 +45,8 @@ Shaped running_extreme(const Values& /*values*/, const Arguments& arguments) {
 
 Shaped logcumsumexp(const Values& values, const Arguments& arguments) {
   const auto& [x, shape] = arguments.value("x");
-  const int d = arguments.axis(shape, -1);
-  const Value real = values.as_float(x);
-  const Value logarithm = call(Function::log, running(Reduction::exp_sum, real, shape, d));
-  return {{.value = running(Reduction::max, real, shape, d) + logarithm, .reads_tensor = true}, shape};
+  const Value totals = graph::logcumsumexp(broadcast(values.as_float(x), shape), arguments.axis(shape, -1));
+  return {{.value = totals, .reads_tensor = true}, shape};
 }
 
 struct Order {
@@ -71,6 +71,9 @@ Shaped sorted(const Values& values, const Shaped& source, Order order, bool give
   if (shape[d] > 1 && count == 1) {
     const Value wide = broadcast(x.is_float() ? x.value : x.value.to(type_for(x.range)), shape);
     result = reduce(gives_index ? Reduction::argmax : Reduction::max, wide, graph::axis(d));
+    // One of equals gets the gradient, as with any other count.
+    if (!gives_index && x.is_float() && values.builder().tape())
+      result = with_gradient_of(result, take_along(wide, d, reduce(Reduction::argmax, wide, graph::axis(d))));
   } else {
     result = count > 1 ? values.builder().sort({keys.id, d, descends, gives_index}, count)
                        : slice(result, d, 0, count);

@@ -7,6 +7,7 @@
 #include "generator/graph/views.hpp"
 #include "generator/language/exactness.hpp"
 #include "generator/language/forms.hpp"
+#include "generator/language/gradients.hpp"
 #include "generator/spec/layout.hpp"
 #include "generator/spec/messages.hpp"
 
@@ -28,7 +29,7 @@ const std::vector<Form>& all_forms() {
   static const auto& forms = *new std::vector<Form>([] {
     std::vector<Form> all;
     for (const auto family :
-         {reduction_forms, view_forms, cast_forms, index_forms, order_forms, random_forms})
+         {reduction_forms, view_forms, cast_forms, index_forms, order_forms, random_forms, gradient_forms})
       std::ranges::move(family(), std::back_inserter(all));
     return all;
   }());
@@ -49,7 +50,8 @@ class Translator {
         tensors_(tensors),
         syntax_(parse(text)),
         terms_(syntax_),
-        make_(builder, builder.real()) {
+        make_(builder, builder.real()),
+        variables_(syntax_, builder) {
     for (const auto& [name, value] : syntax_.assignments)
       targets_.try_emplace(name, Target{value}).first->second.last = value;
   }
@@ -111,7 +113,7 @@ class Translator {
           name, shaped.shape, typed.own_dtype(default_float_.value_or(DType::f32)), typed.greatest_index());
       tensors_.write(name, graph::broadcast(typed.to_store_as(dtype), shaped.shape));
     }
-    assigned_.insert_or_assign(target, std::move(shaped));
+    assigned_.insert_or_assign(target, variables_.assigned(assignment, std::move(shaped)));
   }
 
   std::optional<Shaped> evaluate(const Term& term) {
@@ -136,16 +138,16 @@ class Translator {
     return typed;
   }
 
-  [[nodiscard]] std::optional<Shaped> look_up(std::string_view text) const {
+  std::optional<Shaped> look_up(std::string_view text) {
     if (const auto found = assigned_.find(text); found != assigned_.end()) return found->second;
     if (const auto found = old_values_.find(text); found != old_values_.end())
-      return Shaped{make_.element(found->second), found->second.shape()};
+      return variables_.given(text, {make_.element(found->second), found->second.shape()});
     const std::string name(text);
     if (targets_.contains(text)) {
       refuse("'{}' is read before it is assigned{}", excerpt(name),
              tensors_.has(name) ? "; to update it, give it a 'dtype' and a 'shape'" : "");
     }
-    if (scalars_.contains(name)) return Shaped{make_.scalar(name)};
+    if (scalars_.contains(name)) return variables_.given(text, {make_.scalar(name)});
     if (name == "inf") return Shaped{make_.number(std::numeric_limits<double>::infinity())};
     if (name == "nan") return Shaped{make_.number(std::numeric_limits<double>::quiet_NaN())};
     if (name == "True" || name == "False") return Shaped{make_.truth(name == "True")};
@@ -223,6 +225,7 @@ class Translator {
   Syntax syntax_;
   Terms terms_;
   Values make_;
+  Variables variables_;
   std::optional<DType> default_float_;
   std::unordered_map<std::string_view, Target> targets_;
   std::unordered_map<std::string_view, Value> old_values_;

@@ -43,7 +43,7 @@ class Settler {
         count_(updates_.shape()[scatter.dimension]) {}
 
   Value run() {
-    if (count_ == 1) return with(Collisions::none);
+    if (count_ == 1 || scatter_.collisions == Collisions::none) return with(Collisions::none);
     const bool needs_room = scatter_.fold == graph::Reduction::sum && base_.type != updates_.type;
     if (!is_for_gpu_ && !needs_room) return with(Collisions::in_order);
     if (!scatter_.fold)

@@ -431,9 +431,11 @@ class Writer {
 ir::Program loop_program(const graph::Graph& graph, std::span<const Root> roots, Places& places) {
   const Region region(graph, roots, places);
   const Families families(graph, region.nodes, region.is_computed);
+  const std::size_t repeated = places.repeated.size();
   for (Cuts cuts;;) {
     if (std::optional<ir::Program> program = Writer(graph, region, families, places, cuts).run(roots))
       return std::move(*program);
+    places.repeated.resize(repeated);  // The new cuts may remove the divisions that repeated them.
   }
 }
 

@@ -12,8 +12,6 @@ void forward(OpBuilder& op) {
   op.write("y", x.shape, formula(op.read("x", x.shape), op.listed_axis(x.shape)), x.dtype);
 }
 
-Value softmax_gradient(Value y, Value dy, Axes row) { return y * (dy - sum(dy * y, row)); }
-
 Value log_softmax_gradient(Value y, Value dy, Axes row) {
   const Value total = sum(dy, row);
   return dy - call(Function::exp, y) * total;
@@ -51,7 +49,7 @@ std::vector<OpInfo> softmax_ops() {
        .outputs = {dx},
        .example =
            R"({"op":"softmax_backward","tensors":{"y":{"dtype":"f32","shape":[4,100]},"dy":{"dtype":"f32","shape":[4,100]}}})",
-       .formula = backward<softmax_gradient>},
+       .formula = backward<graph::softmax_gradient>},
       {.name = "log_softmax",
        .summary = "y = x - log(sum(exp(x))), without overflow",
        .attributes = {axis},

@@ -13,6 +13,7 @@ enum class Function : std::uint8_t {
   sqrt,
   rsqrt,
   exp,
+  quick_exp,
   exp2,
   expm1,
   log,

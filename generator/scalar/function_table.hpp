@@ -64,6 +64,11 @@ inline constexpr FunctionInfo function_table[] = {
      .of_reals = [](double a, double) { return std::exp(a); },
      .accuracy = {.roundings = as_library.roundings, .roundings_per_unit = 2},
      .gradient = {[](const Point& at) { return at.dy * at.y; }}},
+    // On a GPU it is. Of f32 only.
+    {.function = Function::quick_exp, .name = "quick_exp", .is_transcendental = true,
+     .of_reals = [](double a, double) { return std::exp(a); },
+     .accuracy = {.roundings = as_library.roundings, .roundings_per_unit = 2},
+     .gradient = {[](const Point& at) { return at.dy * at.y; }}, .cpu = {"exp({0})"}},
     {.function = Function::log, .name = "log", .is_in_language = true, .is_transcendental = true,
      .of_reals = [](double a, double) { return std::log(a); }, .accuracy = as_library,
      .gradient = {[](const Point& at) { return at.dy / at.a; }}},
@@ -250,8 +255,11 @@ inline constexpr FunctionInfo function_table[] = {
                   .may_break = [](double a, double a_error, double, double b_error) {
                     return may_be_zero(a, a_error) || (a < 0 && b_error > 0); }},
      .gradient = {[](const Point& at) {
-       return at.dy * at.b * call(Function::pow, at.a, at.b - at.b.constant(1)); },
-                  [](const Point& at) { return at.dy * at.y * call(Function::log, at.a); }}},
+       const Term is_flat = call(Function::logical_and, is_zero(at.a), is_zero(at.b));
+       return at.dy * at.b * call(Function::pow, select(is_flat, at.a.constant(1), at.a), at.b - at.b.constant(1)); },
+                  [](const Point& at) {
+       const Term is_flat = call(Function::logical_and, is_zero(at.a), call(Function::less_equal, at.b.constant(0), at.b));
+       return at.dy * at.y * call(Function::log, select(is_flat, at.a.constant(1), at.a)); }}},
     // Both propagate NaN.
     {.function = Function::minimum, .name = "minimum", .arity = 2, .typing = Typing::exact,
      .is_in_language = true, .orders = true,

@@ -177,6 +177,16 @@ def argtopk(x: Operand, k: Extent, axis: int = -1) -> Value:
     return call("argtopk", x, k, axis)
 
 
+def grad(y: Operand, x: Operand, dy: Operand = 1) -> Value:
+    """The gradient of `sum(y * dy)` with respect to x, a float value that y was computed from."""
+    return _new_array(call("grad", y, x, dy))
+
+
+def detach(x: Operand) -> Value:
+    """The same values, through which no gradient flows."""
+    return _rearranged(call("detach", x), x, is_view=True)
+
+
 def uniform(shape: Extents, seed: Operand, stream: Operand = 0) -> Value:
     """In [0, 1). `seed` and `stream` are integers, or arrays of one."""
     return _new_array(call("uniform", shape, seed, stream))

@@ -49,6 +49,11 @@ class Writer {
     for (int id = 0; trace.reads_parameters_in_order && id < static_cast<int>(trace.parameters); ++id) {
       if (uses_left_[id] > 0) assign(id);
     }
+    // `grad` takes its x by name.
+    for (const Step& step : trace.steps) {
+      if (step.pattern.starts_with("grad(") && step.operands.size() > 1 && uses_left_[step.operands[1]] == 1)
+        ++uses_left_[step.operands[1]];
+    }
     std::vector<int> levels(trace.steps.size());
     int next = 0;
     for (const Trace::Result& result : trace.results) {

@@ -2,7 +2,7 @@
 // that fails the kernel's earliest failing check. Later checks may only have failed on what that one left
 // out. Like library.hip, this is in the kernel's own namespace.
 #pragma once
-#include "cpu/access.hip"
+#include "cpu/indexed.hip"
 #include "fault_record.hip"
 
 namespace kernel {
@@ -33,6 +33,7 @@ HK_FN bool precedes(const Faults* faults, u32 line, i64 index) {
 // Whether this pack answers for the lane. Another's lane may hold what an update in place has left there.
 HK_FN bool owns(EveryLane, int) { return true; }
 HK_FN bool owns(Seed, int) { return false; }
+HK_FN bool owns(Probe, int) { return false; }
 HK_FN bool owns(LanesFrom lanes, int lane) { return lane >= lanes.first; }
 HK_FN bool owns(Repeating lanes, int lane) { return lane >= lanes.first; }
 HK_FN bool owns(LanesBetween lanes, int lane) { return lane >= lanes.first && lane < lanes.end; }

@@ -78,7 +78,11 @@ HK_FN f32 divide_by_shared(f32 dividend, f32 divisor) {
   const f32 scale = bit_cast<i32>(divisor) < 0 ? -size : size;
   const f32 a = dividend * scale;
   const f32 b = divisor * scale;
+#ifdef __CUDACC_RTC__
+  const f32 guess = __fdividef(1, b);  // NVRTC would repeat an `asm`.
+#else
   const f32 guess = quick_reciprocal(b);
+#endif
   const f32 miss = multiply_add(-b, guess, 1);
   const f32 reciprocal = is_finite(miss) ? multiply_add(miss, guess, guess) : guess;
   const f32 rough = a * reciprocal;
@@ -89,6 +93,12 @@ HK_FN f32 divide_by_shared(f32 dividend, f32 divisor) {
 // exp(x) for x <= 0, as a term of a sum that also holds a 1: its error is small against that 1.
 HK_FN f32 exp_term(f32 x) { return quick_exp2(x * 1.44269504f); }
 HK_FN f64 exp_term(f64 x) { return exp(x); }
+
+// 3 instructions for the vendor's 8. The square gives the subnormal results that the hardware would flush.
+HK_FN f32 quick_exp(f32 x) {
+  const f32 root = quick_exp2(x * 0.721347520f);
+  return multiply_add(root, root, 0);  // A plain product might be fused into one user and not another.
+}
 
 constexpr f32 ln2 = 0.693147181f;
 

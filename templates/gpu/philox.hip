@@ -9,16 +9,15 @@ struct Halves {
   u32 high;
 };
 
-// NVRTC makes a product of u64 one instruction longer.
 HK_FN Halves wide_product(u32 a, u32 b) {
+  u64 product = u64(a) * b;
 #ifdef __CUDACC_RTC__
-  return {a * b, __umulhi(a, b)};
-#else
-  return {a * b, u32(u64(a) * b >> 32)};
+  asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));  // NVRTC's own takes two instructions.
 #endif
+  return {u32(product), u32(product >> 32)};
 }
 
-HK_FN i64 philox_word(u64 block, u32 word, i64 stream, i64 seed) {
+HK_FN Words4 philox_block(u64 block, i64 stream, i64 seed) {
   u32 a = u32(block), b = u32(block >> 32), c = u32(stream), d = u32(u64(stream) >> 32);
   HK_UNROLL
   for (u32 round = 0; round < 10; ++round) {
@@ -29,16 +28,26 @@ HK_FN i64 philox_word(u64 block, u32 word, i64 stream, i64 seed) {
     b = second.low;
     d = first.low;
   }
-  return word < 2 ? (word == 0 ? a : b) : (word == 2 ? c : d);
+  return {a, b, c, d};
+}
+
+HK_FN u32 word_of(Words4 block, u32 word) {
+  return word < 2 ? (word == 0 ? block.x : block.y) : (word == 2 ? block.z : block.w);
 }
 
 HK_FN i64 philox(i64 element, i64 stream, i64 seed) {
-  return philox_word(u64(element) / 4, u32(element) % 4, stream, seed);
+  return word_of(philox_block(u64(element) / 4, stream, seed), u32(element) % 4);
 }
 
-// `first` is a multiple of 4. Written so, the compiler computes one block for four neighbours.
-HK_FN i64 philox_of_piece(i64 first, int i, i64 stream, i64 seed) {
-  return philox_word(u64(first) / 4 + i / 4, i % 4, stream, seed);
+// `first` is a multiple of 4.
+template <int n>
+HK_FN void draw_piece(Vec<i64, n>& words, i64 first, i64 stream, i64 seed) {
+  HK_UNROLL
+  for (int start = 0; start < n; start += 4) {
+    const Words4 block = philox_block(u64(first) / 4 + start / 4, stream, seed);
+    HK_UNROLL
+    for (int i = start; i < smaller(start + 4, n); ++i) words.set(i, word_of(block, i - start));
+  }
 }
 
 }  // namespace hk

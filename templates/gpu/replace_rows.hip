@@ -20,7 +20,6 @@ struct ReplaceRows {
     Divisor<Index> row_slots;
     Index rows;
     Index block_slots;
-    Index prefetched_slots;
   };
 
   const Launch<Op, Geometry>& launch;
@@ -102,6 +101,8 @@ struct ReplaceRows {
   HK_FN void move_rows(Index start, Index end) {
     const Index threads = geometry.grid.threads;
     const Index first_row = row_of(start);
+    const int count = int(row_of(end - 1) - first_row) + 1;
+    if (!Config::loads_first) find_last_rows(first_row, count);
     HK_NO_UNROLL
     for (Index batch = start; batch < end; batch += Config::unroll * threads) {
       Piece<Config> io[Config::unroll];
@@ -113,13 +114,7 @@ struct ReplaceRows {
       }
       HK_UNROLL
       for (int u = 0; u < Config::unroll; ++u) Step::gather(launch.arguments, kept, in[u]);
-      if (batch == start) {
-        HK_NO_UNROLL
-        for (Index slot = start + Config::unroll * threads + thread_index();
-             slot < smaller(start + geometry.prefetched_slots, end); slot += threads)
-          prefetch_piece<Step>(piece_in(slot));
-        find_last_rows(first_row, int(row_of(end - 1) - first_row) + 1);
-      }
+      if (Config::loads_first && batch == start) find_last_rows(first_row, count);
       HK_UNROLL
       for (int u = 0; u < Config::unroll; ++u) {
         const Index slot = batch + u * threads + thread_index();

@@ -156,6 +156,26 @@ struct Sweep {
     }
   };
 
+  template <class Step, int width>
+  HK_FN void apply_piece(const typename Step::template Inputs<width>& in,
+                         typename Step::template Outputs<width>& out, typename Step::Totals (&totals)[kept_n],
+                         bool may_be_first) {
+    if constexpr (is_same<typename Step::Totals, ExpSum<f32>> && !Config::columns && width >= 4) {
+      Collected<f32, width> piece;
+      HK_UNROLL
+      for (int i = 0; i < width; ++i) Step::apply(launch.arguments, kept[0], piece, in, out, i, Turn{});
+      totals[0].add_all(piece.values);
+    } else {
+      HK_UNROLL
+      for (int i = 0; i < width; ++i) {
+        const int column = Config::columns ? i : 0;
+        const bool leads = Config::columns || i == 0;
+        const Turn turn{leads && may_be_first, leads ? width / kept_n : 0};
+        Step::apply(launch.arguments, kept[column], totals[column], in, out, i, turn);
+      }
+    }
+  }
+
   // `count` pieces of `width` elements: all loads first, so that they are in flight together.
   template <class Step, int width, int count, class AnyIo>
   HK_FN void run_batch(const AnyIo (&io)[count], const bool (&present)[count],
@@ -173,13 +193,7 @@ struct Sweep {
     for (int u = 0; u < count; ++u) {
       if (!present[u]) continue;
       typename Step::template Outputs<width> out;
-      HK_UNROLL
-      for (int i = 0; i < width; ++i) {
-        const int column = Config::columns ? i : 0;
-        const bool leads = Config::columns || i == 0;
-        const Turn turn{leads && (u == 0 || Config::fit == Fit::peeled), leads ? width / kept_n : 0};
-        Step::apply(launch.arguments, kept[column], batch[column], in[u], out, i, turn);
-      }
+      apply_piece<Step, width>(in[u], out, batch, u == 0 || Config::fit == Fit::peeled);
       if constexpr (Config::memo_on_chip >= 0 && is_same<Step, typename Op::template Step<1>>)
         io[u].remember(out.memo);
       if (has_item) Step::store(io[u], out);

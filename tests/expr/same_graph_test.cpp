@@ -109,7 +109,8 @@ TEST_CASE_FIXTURE(Symbols, "subscripts and views") {
 }
 
 TEST_CASE_FIXTURE(Symbols, "indices from data") {
-  check("take(w, i) + take(x, i[0], axis=1, fill=eps)", take(w, i) + take(x, i[0], 1, eps));
+  check("take(w, i)", take(w, i));
+  check("take(x, i[0], axis=1, fill=eps)", take(x, i[0], 1, eps));
   check("take_along(x, i) + take_along(x, i, axis=0, fill=0)", take_along(x, i) + take_along(x, i, 0, 0));
   check("put(x, i[0], w)", put(x, i[0], w));
   check("put(x, i[0], w, axis=1, fn='min', drop=True)",

@@ -145,7 +145,7 @@ TEST_CASE("an error points at line and column") {
            {R"(y = cast(x, \"f16))", "no closing quote"},
            {"y = take(x, x)", "column 5: 'take' takes integers for indices, not floats"},
            {"y = take(x, x > 1)", "not bools: 'where' applies a mask"},
-           {"y = take(x, 0, axis=2)", "'axis' [2] is out of range for shape [2, 3]"},
+           {"y = take(x, 0, axis=2)", "'axis' 2 is out of range for shape [2, 3]"},
            {"y = take(x, 0, fill=x)", "'fill' has shape [2, 3], which does not broadcast to"},
            {"y = take_along(x, arange(2))", "needs indices of x's rank, but their shapes are [2] and [2, 3]"},
            {"y = take_along(x, arange(3)[:, None])",

@@ -27,7 +27,8 @@ TEST_CASE("a program prints its loops, indices and stores") {
         "for i0 < 4, i1 < 6; %0: u8 = x[i0, -i1 + 5]; y[i0, i1] = %0");
   CHECK(lowered(graph_of(gathering)) ==
         "for i2 < 2, i3 < 3; %0: i32 = 3i2 + i3; %1: i32 = argument 2; %2: i32 = quotient(%0, %1); "
-        "%3: i32 = multiply(%1, %2); %4: i32 = subtract(%0, %3); %5: f16 = x[%2, %4]; y[i2, i3] = %5");
+        "%3: i32 = multiply(%1, %2); %4: i32 = subtract(%0, %3); %5: f16 = x[%2, %4] by strides [1, 3]; "
+        "y[i2, i3] = %5");
 }
 
 TEST_CASE("a stage that isn't worth chaining passes its result through the workspace") {

@@ -187,7 +187,7 @@ TEST_CASE("batch sizes 1 to 512 of one batch norm need at most 8 kernels") {
   }
 }
 
-TEST_CASE("the workspace is at most 2% of the inputs, or 1 MB") {
+TEST_CASE("the workspace is at most 2% of the inputs, or 1 MB, beside what sorts and scans keep") {
   std::vector<cli::Entry> entries = cli::load_entries({WORKLOADS});
   // One reduction passes its results to another there, which the limit doesn't cover.
   std::erase_if(entries, [](const cli::Entry& entry) { return entry.label == "large/nearest-centre"; });
@@ -196,8 +196,15 @@ TEST_CASE("the workspace is at most 2% of the inputs, or 1 MB") {
   for (const char* target : {"sm_90", "gfx90a"}) {
     for (const cli::Entry& entry : entries) {
       const graph::Graph graph = entry.graph();
-      const std::int64_t limit = std::max<std::int64_t>(1 << 20, bytes_of(graph, false) / 50);
-      CHECK_MESSAGE(schedule_of(graph, target).workspace_bytes <= limit, std::string(target), " ",
+      const plan::Schedule schedule = schedule_of(graph, target);
+      const auto uses = [&](std::string_view strategy) {
+        return std::ranges::count(schedule.kernels, strategy, &plan::Kernel::strategy) > 0;
+      };
+      const std::int64_t inputs = bytes_of(graph, false);
+      std::int64_t limit = std::max<std::int64_t>(1 << 20, inputs / 50);
+      if (uses("select_top") || uses("split_scan_columns")) limit += inputs / 20;
+      if (uses("sort_long_rows")) limit += 2 * bytes_of(graph, true) + inputs / 20;
+      CHECK_MESSAGE(schedule.workspace_bytes <= limit, std::string(target), " ",
                     to_json(entry.test_case.spec));
     }
   }

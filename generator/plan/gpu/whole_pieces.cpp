@@ -39,10 +39,11 @@ WholePieces whole_pieces_of(const Body& body, const Pieces& pieces) {
       if (const ir::Load* gather = ir::as_gather(program.nodes[id]); gather && is_whole(*gather))
         whole.gathers.insert(id);
       if (pieces.width % 4 != 0 || !applies(program.nodes[id], ir::Function::philox)) continue;
-      ir::NodeId number = ir::operands_of(program.nodes[id]).front();
+      const std::vector<ir::NodeId> operands = ir::operands_of(program.nodes[id]);
+      ir::NodeId number = operands.front();
       if (applies(program.nodes[number], ir::Function::convert))
         number = ir::operands_of(program.nodes[number]).front();
-      if (counts(number)) whole.draws[id] = body.operand_of[number];
+      if (counts(number) && all_still(std::span(operands).subspan(1))) whole.gathers.insert(id);
     }
     for (const int store : step.scatters) {
       if (is_whole(program.stores[store])) whole.scatters.insert(store);

@@ -2,7 +2,6 @@
 // it.
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "generator/plan/gpu/pieces.hpp"
@@ -10,10 +9,8 @@
 namespace hipkiln::plan::gpu {
 
 struct WholePieces {
-  std::set<ir::NodeId> gathers;
-  std::set<int> scatters;  // Of the program's stores.
-  // Random words whose elements' numbers count up from a multiple of 4, with the operand that has those.
-  std::map<ir::NodeId, int> draws;
+  std::set<ir::NodeId> gathers;  // And the random words of which four neighbours share a block.
+  std::set<int> scatters;        // Of the program's stores.
 };
 
 WholePieces whole_pieces_of(const Body& body, const Pieces& pieces);

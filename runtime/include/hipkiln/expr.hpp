@@ -294,6 +294,14 @@ inline Expr argtopk(const Term& x, const Term& k, std::int64_t axis = -1) {
   return call("argtopk", {x.value, k.value, axis}, {}, x.place);
 }
 
+// Gradients.
+
+/// The gradient of `sum(y * dy)` with respect to x, a float value that y was computed from.
+inline Expr grad(const Term& y, const Term& x, const Term& dy = 1) {
+  return call("grad", {y.value, x.value, dy.value}, {}, y.place);
+}
+inline Expr detach(const Term& x) { return call("detach", {x.value}, {}, x.place); }
+
 // Random numbers. `seed` and `stream` are integers: numbers, scalars, or tensors of one element.
 
 inline Expr uniform(const Argument& shape, const Term& seed, const Term& stream = 0) {

@@ -76,7 +76,10 @@ KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& n
   geometry.add_divisor("item_blocks", shape.item_blocks());
   geometry.add("tiles", shape.tiles());
   geometry.add("batches", shape.batches);
-  const std::int64_t tiles_ahead = planning.tuned(key::ahead, target.typical_units) / shape.item_blocks();
+  const std::int64_t tiles_ahead =
+      shape.is_split && !shape.columns
+          ? planning.tuned(key::ahead, 2 * target.typical_units) / shape.item_blocks()
+          : 0;
   geometry.add("ahead", std::min(tiles_ahead * shape.lanes * shape.unroll, shape.slots));
   config.set("columns", shape.columns);
   config.set("fills_waves", !shape.columns && wave_lanes == target.wave_size);
