@@ -20,14 +20,17 @@ bool is_same_view(const spec::Tensor& a, const spec::Tensor& b) {
 std::vector<SharedBuffer> choose_shared_buffers(const spec::Case& test_case, const graph::Graph& graph,
                                                 const plan::Schedule& schedule, std::int64_t seed) {
   std::vector<SharedBuffer> shared;
+  const std::vector<bool> is_read = tensors_read(graph);
   for (const std::int64_t pair : dice_for(seed, test_case.spec.name).permutation(schedule.in_place.size())) {
     const SharedBuffer next{schedule.in_place[pair].first, schedule.in_place[pair].second};
     const spec::Tensor& output = graph.tensors[next.output];
     const auto clashes = [&](const SharedBuffer& other) {
       return other.output == next.output || other.input == next.input;
     };
-    // An output with `data` can't start as its input too.
-    if (test_data_of(test_case, output.name).data || std::ranges::any_of(shared, clashes)) continue;
+    // An output with `data` can't start as its input too, nor can one that may hold indices.
+    if ((is_read[next.output] && !is_floating(output.dtype)) || test_data_of(test_case, output.name).data ||
+        std::ranges::any_of(shared, clashes))
+      continue;
     if (is_same_view(output, graph.tensors[next.input])) shared.push_back(next);
   }
   return shared;

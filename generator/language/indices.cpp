@@ -195,8 +195,8 @@ Shaped put_into(const Values& values, const Arguments& arguments, const Along& a
                      : chosen_among(values, std::array{x, v},
                                     [&](const std::vector<Value>& own) { return put(own[0], own[1]); });
   result.reads_tensor = true;
-  // Integers among floats are rounded before they are stored.
-  if (x.is_float() != result.is_float() && !x.number) return {result, along.x.shape};
+  // Integers that meet floats in a fold are rounded first.
+  if (put.fold && x.is_float() != result.is_float() && !x.number) return {result, along.x.shape};
   const Value wide_updates = result.is_float() ? values.as_float(v) : v.value.to(type_for(result.range));
   const Typed updates = result.is_float() && !v.is_float() ? Typed{wide_updates} : v;
   result.in_dtype = std::make_shared<const std::function<std::optional<Value>(DType)>>(

@@ -15,7 +15,8 @@ constexpr double unit = 1.0 / (1 << kept_bits);
 Value integer_in(const Values& values, const Arguments& arguments, std::string_view name) {
   if (!arguments.has(name)) return values.builder().constant(DType::i64, std::int64_t{0});
   const auto& [x, shape] = arguments.value(name);
-  if (x.is_float()) spec::refuse("'{}' takes an integer of 64 bits, not a float", name);
+  if (x.is_float())
+    spec::refuse("'{}' takes an integer from -2^63 to 2^63 - 1, not a float or a larger one", name);
   if (spec::element_count(shape) != 1)
     spec::refuse("'{}' takes one integer, not shape {}", name, spec::show(shape));
   return reshape(x.value, {}).to(DType::i64);

@@ -48,7 +48,14 @@ Shaped arange(const Values& values, const Arguments& arguments) {
 Shaped reshape(const Values& /*values*/, const Arguments& arguments) {
   const Shaped& x = arguments.value("x");
   const Dims shape = graph::checked_new_shape(arguments.integers("shape"), x.shape);
-  return rearranged(x, [&](Value value) { return graph::reshape(value, shape); });
+  Shaped result = rearranged(x, [&](Value value) { return graph::reshape(value, shape); });
+  if (!x.typed.in_dtype) return result;
+  result.typed.in_dtype = std::make_shared<const std::function<std::optional<Value>(DType)>>(
+      [before = x.typed.in_dtype, from = x.shape, shape](DType dtype) {
+        const std::optional<Value> value = (*before)(dtype);
+        return value ? std::optional(graph::reshape(graph::broadcast(*value, from), shape)) : std::nullopt;
+      });
+  return result;
 }
 
 Shaped permute(const Values& /*values*/, const Arguments& arguments) {

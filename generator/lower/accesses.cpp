@@ -65,17 +65,18 @@ std::optional<ir::Access> Accesses::affine(spec::TensorId tensor, const Index& i
   return std::nullopt;
 }
 
-ir::Access Accesses::computed(spec::TensorId tensor, const Index& index) {
-  const spec::Tensor& own = tensors_[tensor];
+ir::Access Accesses::computed(spec::TensorId tensor, const Index& index, const Dims& shape) {
+  const Dims steps =
+      shape == tensors_[tensor].shape ? tensors_[tensor].strides : spec::row_major_strides(shape);
   ir::Access access{.tensor = listed(tensor)};
   Dims strides;
   Affine offset;
   for (std::size_t d = 0; d < index.size(); ++d) {
     if (index[d].is_affine()) {
-      offset.add(index[d].index, own.strides[d]);
+      offset.add(index[d].index, steps[d]);
     } else {
       access.computed.push_back(coordinates_.value_of(index[d]).id);
-      strides.push_back(own.strides[d]);
+      strides.push_back(steps[d]);
     }
   }
   if (offset != Affine{}) {
@@ -83,13 +84,13 @@ ir::Access Accesses::computed(spec::TensorId tensor, const Index& index) {
     strides.push_back(1);
   }
   access.view_strides = std::move(strides);
-  if (const std::optional<ir::Value> when = coordinates_.is_inside(index, own.shape)) access.when = when->id;
+  if (const std::optional<ir::Value> when = coordinates_.is_inside(index, shape)) access.when = when->id;
   return access;
 }
 
 ir::Value Accesses::load(spec::TensorId tensor, const Index& index) {
   std::optional<ir::Access> access = affine(tensor, index);
-  return builder_.load(access ? std::move(*access) : computed(tensor, index));
+  return builder_.load(access ? std::move(*access) : computed(tensor, index, tensors_[tensor].shape));
 }
 
 Dims Accesses::strides_like_loads(const Dims& shape, const Index& index) const {

@@ -27,7 +27,8 @@ class Accesses {
   // Nothing if its address is not affine. It has bounds if it may leave the tensor.
   std::optional<ir::Access> affine(spec::TensorId tensor, const Index& index);
   // With a condition in their place.
-  ir::Access computed(spec::TensorId tensor, const Index& index);
+  // A dense tensor may be indexed in another shape.
+  ir::Access computed(spec::TensorId tensor, const Index& index, const Dims& shape);
   // Gives 0 where the index leaves the tensor.
   ir::Value load(spec::TensorId tensor, const Index& index);
 

@@ -94,7 +94,11 @@ class Grouper {
       return add_parts(output.value, std::get<graph::Concat>(node.op), tensor);
     const spec::Tensor& own = graph_.tensors[output.tensor];
     const bool is_scatter = std::holds_alternative<graph::Scatter>(node.op);
-    if (is_scatter && !output.when && own.dtype == node.type && own.shape == node.shape &&
+    // A dense tensor can take the updates in the scatter's shape, if nothing else reads the result.
+    const bool has_its_places =
+        own.shape == node.shape ||
+        (users_[output.value] == 1 && own.strides == spec::row_major_strides(own.shape));
+    if (is_scatter && !output.when && own.dtype == node.type && has_its_places &&
         destinations_.emplace(output.value, tensor).second) {
       TensorId& place = result_.places.of_node[output.value];
       place = is_staged ? tensor : add_temporary(own);
@@ -119,7 +123,8 @@ class Grouper {
           {.dtype = node.type, .shape = node.shape, .strides = spec::row_major_strides(node.shape)});
     const TensorId tensor = destinations_.try_emplace(id, place).first->second;
     const graph::Node& base = graph_.nodes[scatter.base];
-    const auto* input = std::get_if<graph::Input>(&base.op);
+    const auto* reshape = std::get_if<graph::Reshape>(&base.op);
+    const auto* input = std::get_if<graph::Input>(&(reshape ? graph_.nodes[reshape->operand] : base).op);
     int level = computed_at_[id];
     if (std::holds_alternative<graph::Scatter>(base.op) && users_[scatter.base] == 1) {
       destinations_[scatter.base] = tensor;
@@ -191,6 +196,8 @@ class Grouper {
     }
     int last_level = 0;
     for (const LevelledRoot& root : roots_) last_level = std::max(last_level, root.level);
+    // What reads the elements that a scatter replaces must stay before it.
+    if (last_level == last_level_) return false;
     bool has_delayed = false;
     for (LevelledRoot& root : outputs) {
       const bool is_callers = root.tensor < std::ssize(graph_.tensors);

@@ -163,7 +163,8 @@ class Writer {
     if (root.scatter) {
       Index index = frame;
       const int d = root.scatter->dimension;
-      index[d] = from_data(tensor.shape[d], root.scatter->index, root.when, {root.value, frame});
+      index[d] =
+          from_data(shape_of(root.scatter->base)[d], root.scatter->index, root.when, {root.value, frame});
       stores_.push_back({&root, std::move(index), ask(root.value, frame), nullptr, frame});
       return;
     }
@@ -396,11 +397,12 @@ class Writer {
   }
 
   void write_scatter(const Store& store, const graph::Scatter& scatter) {
-    program_.stores.push_back(
-        {accesses_.computed(store.root->tensor, store.index), coordinates_.axes_of(store.frame),
-         value_of(*store.value).id, scatter.fold, scatter.collisions == graph::Collisions::atomic,
-         scatter.collisions == graph::Collisions::in_order ? store.frame[scatter.dimension].index
-                                                           : Affine{}});
+    program_.stores.push_back({accesses_.computed(store.root->tensor, store.index, shape_of(scatter.base)),
+                               coordinates_.axes_of(store.frame), value_of(*store.value).id, scatter.fold,
+                               scatter.collisions == graph::Collisions::atomic,
+                               scatter.collisions == graph::Collisions::in_order
+                                   ? store.frame[scatter.dimension].index
+                                   : Affine{}});
   }
 
   void write(const Store& store) {

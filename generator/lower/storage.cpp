@@ -90,9 +90,10 @@ class Chooser {
   // read in an earlier program.
   void store_scatter(NodeId id, const graph::Scatter& scatter) {
     fit_cone(id);
-    const NodeId base = scatter.base;
+    const auto* reshape = std::get_if<graph::Reshape>(&graph_.nodes[scatter.base].op);
+    const NodeId base = reshape ? reshape->operand : scatter.base;
     for_each_operand(graph_.nodes[id], [&](NodeId operand) {
-      if (operand != base && is_input(base) && reads(operand, base)) store(operand);
+      if (operand != scatter.base && is_input(base) && reads(operand, base)) store(operand);
       storage_.cones.try_emplace(operand, cones_[operand]);
     });
     store(id);

@@ -31,6 +31,9 @@ inline Term share_of(Term own, Term other, const Point& at) {
   return select(equal(own, at.y), shared, at.dy.constant(0));
 }
 
+// Keeps a flat power of 0 from a slope of 0 times infinity.
+inline Term one_for_zero(Term a) { return select(is_zero(a), a.constant(1), a); }
+
 // clang-format off
 inline constexpr FunctionInfo function_table[] = {
     {.function = Function::convert, .name = "convert", .typing = Typing::conversion,
@@ -255,11 +258,11 @@ inline constexpr FunctionInfo function_table[] = {
                   .may_break = [](double a, double a_error, double, double b_error) {
                     return may_be_zero(a, a_error) || (a < 0 && b_error > 0); }},
      .gradient = {[](const Point& at) {
-       const Term is_flat = call(Function::logical_and, is_zero(at.a), is_zero(at.b));
-       return at.dy * at.b * call(Function::pow, select(is_flat, at.a.constant(1), at.a), at.b - at.b.constant(1)); },
+       const Term base = select(is_zero(at.b), one_for_zero(at.a), at.a);
+       return at.dy * at.b * call(Function::pow, base, at.b - at.b.constant(1)); },
                   [](const Point& at) {
-       const Term is_flat = call(Function::logical_and, is_zero(at.a), call(Function::less_equal, at.b.constant(0), at.b));
-       return at.dy * at.y * call(Function::log, select(is_flat, at.a.constant(1), at.a)); }}},
+       const Term base = select(less(at.b, at.b.constant(0)), at.a, one_for_zero(at.a));
+       return at.dy * at.y * call(Function::log, base); }}},
     // Both propagate NaN.
     {.function = Function::minimum, .name = "minimum", .arity = 2, .typing = Typing::exact,
      .is_in_language = true, .orders = true,

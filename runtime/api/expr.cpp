@@ -45,6 +45,15 @@ Expr binary(std::string_view sign, const Term& a, const Term& b) {
   return operation(fmt::format("@ {} @", sign), {a.value, b.value}, a.place);
 }
 
+// C++ reads `a < b < c` as `(a < b) < c`, where a program's text chains the two.
+Expr ordering(std::string_view sign, const Term& a, const Term& b) {
+  const std::string& left = ExprNode::of(a.value).pattern;
+  if (left == "@ < @" || left == "@ <= @" || left == "@ > @" || left == "@ >= @")
+    spec::refuse("{}:{}: comparisons don't chain in C++: write (a < b) & (b < c)", a.place.file,
+                 a.place.line);
+  return binary(sign, a, b);
+}
+
 void add_values(std::vector<Expr>& values, const Argument& argument) {
   const std::vector<Expr>& own = ExprNode::values_of(argument);
   values.insert(values.end(), own.begin(), own.end());
@@ -143,10 +152,10 @@ Expr operator|(const Term& a, const Term& b) { return binary("|", a, b); }
 Expr operator^(const Term& a, const Term& b) { return binary("^", a, b); }
 Expr operator<<(const Term& a, const Term& b) { return binary("<<", a, b); }
 Expr operator>>(const Term& a, const Term& b) { return binary(">>", a, b); }
-Expr operator<(const Term& a, const Term& b) { return binary("<", a, b); }
-Expr operator<=(const Term& a, const Term& b) { return binary("<=", a, b); }
-Expr operator>(const Term& a, const Term& b) { return binary(">", a, b); }
-Expr operator>=(const Term& a, const Term& b) { return binary(">=", a, b); }
+Expr operator<(const Term& a, const Term& b) { return ordering("<", a, b); }
+Expr operator<=(const Term& a, const Term& b) { return ordering("<=", a, b); }
+Expr operator>(const Term& a, const Term& b) { return ordering(">", a, b); }
+Expr operator>=(const Term& a, const Term& b) { return ordering(">=", a, b); }
 Expr operator==(const Term& a, const Term& b) { return binary("==", a, b); }
 Expr operator!=(const Term& a, const Term& b) { return binary("!=", a, b); }
 Expr floor_divide(const Term& a, const Term& b) { return binary("//", a, b); }

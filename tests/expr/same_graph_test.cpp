@@ -48,7 +48,8 @@ TEST_CASE_FIXTURE(Symbols, "operators") {
   check("--x + +w", -(-x) + +w);
   check("(-2) ** x + x ** 3 + i // k", pow(-2, x) + pow(x, 3) + floor_divide(i, k));
   check("~i & 255 | (i ^ k) << 2 >> k", (~i & 255) | (i ^ k) << 2 >> k, {4, 6}, i64);
-  check("(x < w) < 1", (x < w) < 1);
+  check("1 > (x < w)", 1 > (x < w));
+  CHECK_THROWS_WITH_AS((void)(1 < x < 4), doctest::Contains("comparisons don't chain"), SpecError);
   check("(x <= 0.3) & (0 > w) | (x >= w) ^ (i == k) & (2 != i)",
         ((x <= 0.3) & (0 > w)) | ((x >= w) ^ ((i == k) & (2 != i))));
   Expr y = i;
@@ -109,7 +110,7 @@ TEST_CASE_FIXTURE(Symbols, "subscripts and views") {
 }
 
 TEST_CASE_FIXTURE(Symbols, "indices from data") {
-  check("take(w, i)", take(w, i));
+  check("take(w, i, axis=0)", take(w, i));
   check("take(x, i[0], axis=1, fill=eps)", take(x, i[0], 1, eps));
   check("take_along(x, i) + take_along(x, i, axis=0, fill=0)", take_along(x, i) + take_along(x, i, 0, 0));
   check("put(x, i[0], w)", put(x, i[0], w));
@@ -136,6 +137,11 @@ TEST_CASE_FIXTURE(Symbols, "scans, order and random numbers") {
   check("topk(x, size(w) // 2) + argtopk(x, 3)", topk(x, floor_divide(size(w), 2)) + argtopk(x, 3), {4, 3});
   check("uniform([4, size(w)], k, stream=0)", uniform({4, size(w)}, k));
   check("normal([4, 6], 7, stream=i[0, 0])", normal({4, 6}, 7, i[{0, 0}]));
+}
+
+TEST_CASE_FIXTURE(Symbols, "gradients") {
+  check("grad(x * detach(x) * w, x)", grad(x * detach(x) * w, x));
+  check("grad(sin(x), x, w)", grad(sin(x), x, w));
 }
 
 TEST_CASE_FIXTURE(Symbols, "a number keeps its value and its kind") {

@@ -158,7 +158,7 @@ TEST_CASE("an error points at line and column") {
            {"y = cumsum(x, axes=[0])", "unknown keyword 'axes'; did you mean 'axis'"},
            {"y = topk(x, 4)", "'k' must be from 0 to the axis's length 3, not 4"},
            {"y = topk(x, k)", "not a scalar, whose value comes at launch"},
-           {"y = x * uniform([2, 3], k)", "'seed' takes an integer of 64 bits, not a float"},
+           {"y = x * uniform([2, 3], k)", "'seed' takes an integer from -2^63 to 2^63 - 1, not a float"},
            {"y = x * normal([2, 3], 1, stream=arange(2))", "'stream' takes one integer, not shape [2]"},
            {"y = x + [1]", "column 9: '+' takes a value, not a list"},
            {"y = x + y", "to update it, give it a 'dtype' and a 'shape'"},

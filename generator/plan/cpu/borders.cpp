@@ -28,7 +28,7 @@ bool has_interior(const Body& body) {
 
 // The interior is where each sign is as at the centre of the loops.
 bool holds_inside(const Body& body, Bound bound) {
-  const Operand& sign = body.operands[bound.operand];
+  const Operand& sign = body.operands.at(bound.operand);
   std::int64_t centre = sign.offset;
   for (std::size_t a = 0; a < sign.strides.size(); ++a)
     centre += sign.strides[a] * (body.program().extents[a] / 2);
@@ -41,6 +41,7 @@ std::vector<bool> needed_inside(const Body& body) {
   const std::vector<ir::Node>& nodes = body.program().nodes;
   std::vector<bool> needed(nodes.size());
   for (const Step& step : body.steps) {
+    for (const ir::NodeId id : step.nodes) needed[id] = needed[id] || ir::as_gather(nodes[id]);
     for (const Total& total : step.totals)
       needed[total.operand] = needed[total.restart.value_or(total.operand)] = true;
     for (const int store : step.scatters) {
@@ -50,7 +51,7 @@ std::vector<bool> needed_inside(const Body& body) {
       needed[write.value] = needed[write.when.value_or(write.value)] = true;
   }
   for (std::size_t id = nodes.size(); id-- > 0;) {
-    if (!needed[id] && !ir::as_gather(nodes[id])) continue;
+    if (!needed[id]) continue;
     std::vector<ir::NodeId> operands = ir::operands_of(nodes[id]);
     if (applies(nodes[id], ir::Function::select) && ir::as_bound(nodes[operands[0]]))
       operands.erase(operands.begin() + (holds_inside(body, body.bound_of(operands[0])) ? 2 : 1));
