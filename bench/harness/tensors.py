@@ -29,6 +29,7 @@ DTYPES = {
 
 # What f32 or f64 arithmetic may add to the rounding of an output, relative to the value and to a typical one.
 ARITHMETIC_ERROR = {False: 1e-4, True: 1e-9}
+STRETCH = 1 << 24
 
 
 def torch_device(device: str) -> str:
@@ -95,36 +96,42 @@ def widened(case: Case, tensors: Tensors) -> Tensors:
 
 
 def mismatch(case: Case, ours: Tensors, wanted: Tensors) -> str | None:
-    in_f64 = all(tensor.dtype == torch.float64 for tensor in ours.values() if tensor.is_floating_point())
     for name in (layout.name for layout in case.tensors if layout.is_output):
-        got = ours[name]
-        want = wanted[name].reshape(got.shape)
-        if got.is_floating_point():
-            error = ARITHMETIC_ERROR[in_f64 and ours[case.tensors[0].name].is_floating_point()]
-            if case.spec.get("fn") == "prod":
-                # Every factor's rounding reaches the result in full: docs/specs.md has the bound.
-                error += ours["x"].numel() / max(got.numel(), 1) * (2**-53 if in_f64 else 2**-24)
-            limits = torch.finfo(got.dtype)
-            typical = (want.nan_to_num(0, 0, 0).abs() / want.numel()).sum().item()  # A mean may overflow.
-            # Clamped, since a value at the edge of the range may round to either side of it.
-            got, want = (each.to(want.dtype).clamp(*finite_range(limits, want.dtype)) for each in (got, want))
-            atol = error * typical + limits.smallest_normal * limits.eps
-            wrong = ~torch.isclose(got, want, rtol=limits.eps + error, atol=atol, equal_nan=True)
-        elif case.op == "fused" and want.is_floating_point():
-            # A value close to a whole number may be truncated to either side of it.
-            whole = torch.iinfo(got.dtype)
-            error = 0.0 if case.tensors[0].dtype == "u8" else ARITHMETIC_ERROR[False]
-            least, most = (
-                (want + want.abs() * by).trunc().clamp(whole.min, whole.max) for by in (-error, error)
-            )
-            wrong = (got < least) | (got > most)
-        else:
-            wrong = got != want.to(got.dtype)
-        if count := int(wrong.sum()):
-            first = int(wrong.flatten().byte().argmax())
-            values = f"is {got.flatten()[first].item()}, but PyTorch gives {want.flatten()[first].item()}"
+        got, want = ours[name].flatten(), wanted[name].flatten()
+        # By stretches, since the comparison's temporaries would take many times a large tensor's memory.
+        stretches = list(zip(got.split(STRETCH), want.split(STRETCH), strict=True))
+        typical = 0.0
+        if got.is_floating_point():  # A mean may overflow.
+            typical = sum((part.nan_to_num(0, 0, 0).abs() / len(want)).sum().item() for _, part in stretches)
+        wrong = torch.cat([differences(case, ours, name, *pair, typical) for pair in stretches])
+        if count := int(wrong.count_nonzero()):
+            first = int(wrong.byte().argmax())
+            values = f"is {got[first].item()}, but PyTorch gives {want[first].item()}"
             return f"element {first} of {name} {values} ({count} differ)"
     return None
+
+
+def differences(
+    case: Case, ours: Tensors, name: str, got: torch.Tensor, want: torch.Tensor, typical: float
+) -> torch.Tensor:
+    if got.is_floating_point():
+        in_f64 = all(tensor.dtype == torch.float64 for tensor in ours.values() if tensor.is_floating_point())
+        error = ARITHMETIC_ERROR[in_f64 and ours[case.tensors[0].name].is_floating_point()]
+        if case.spec.get("fn") == "prod":
+            # Every factor's rounding reaches the result in full: docs/specs.md has the bound.
+            error += ours["x"].numel() / max(ours[name].numel(), 1) * (2**-53 if in_f64 else 2**-24)
+        limits = torch.finfo(got.dtype)
+        # Clamped, since a value at the edge of the range may round to either side of it.
+        got, want = (each.to(want.dtype).clamp(*finite_range(limits, want.dtype)) for each in (got, want))
+        atol = error * typical + limits.smallest_normal * limits.eps
+        return ~torch.isclose(got, want, rtol=limits.eps + error, atol=atol, equal_nan=True)
+    if case.op == "fused" and want.is_floating_point():
+        # A value close to a whole number may be truncated to either side of it.
+        whole = torch.iinfo(got.dtype)
+        error = 0.0 if case.tensors[0].dtype == "u8" else ARITHMETIC_ERROR[False]
+        least, most = ((want + want.abs() * by).trunc().clamp(whole.min, whole.max) for by in (-error, error))
+        return (got < least) | (got > most)
+    return got != want.to(got.dtype)
 
 
 def finite_range(limits: torch.finfo, dtype: torch.dtype) -> tuple[float, float]:

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <set>
 
 #include "generator/emit/expressions.hpp"
 #include "generator/plan/arguments.hpp"
 #include "generator/scalar/functions.hpp"
+#include "generator/spec/layout.hpp"
 
 namespace hipkiln::emit {
 namespace {
@@ -47,6 +49,14 @@ constexpr std::string_view accumulate_pattern = R"(  template <int n>
 {}  }}
 )";
 
+// Whether it has elements, and 32 bits reach them all.
+bool is_short(const ir::Tensor& tensor) {
+  std::int64_t reach = 0;
+  for (std::size_t d = 0; d < tensor.shape.size(); ++d)
+    reach += std::abs(tensor.strides[d]) * (tensor.shape[d] - 1);
+  return spec::element_count(tensor.shape) > 0 && reach <= std::numeric_limits<std::int32_t>::max();
+}
+
 class StepWriter {
  public:
   StepWriter(const plan::Body& body, const plan::gpu::KernelConfig& config, int number)
@@ -67,8 +77,9 @@ class StepWriter {
       inputs += fmt::format(" Vec<{}, n> x{};", storage_type(body_.operands[k].dtype), k);
       loads += fmt::format(" io.template load<{0}>(in.x{0});", k);
     }
-    for (const ir::NodeId id : whole_gathers())
+    for (const ir::NodeId id : among(whole_.gathers))
       inputs += fmt::format(" Vec<{}, n> g{};", nodes_.type(id), id);
+    for (const ir::NodeId id : among(whole_.shared)) inputs += fmt::format(" {} s{};", nodes_.type(id), id);
     std::string outputs;
     std::string stores;
     for (const plan::Write& write : step_.writes) {
@@ -108,9 +119,9 @@ class StepWriter {
     return access.when ? nodes_.value(*access.when) : "true";
   }
 
-  [[nodiscard]] std::vector<ir::NodeId> whole_gathers() const {
+  [[nodiscard]] std::vector<ir::NodeId> among(const std::set<ir::NodeId>& nodes) const {
     std::vector<ir::NodeId> ids;
-    std::ranges::set_intersection(step_.nodes, whole_.gathers, std::back_inserter(ids));
+    std::ranges::set_intersection(step_.nodes, nodes, std::back_inserter(ids));
     return ids;
   }
 
@@ -125,27 +136,43 @@ class StepWriter {
                     : !std::ranges::binary_search(step_.nodes, divisor);
   }
 
+  // It wraps, but only where the gather's condition fails.
+  [[nodiscard]] std::string short_offset(const ir::Load& gather, ir::NodeId id) const {
+    std::string text;
+    for (std::size_t d = 0; d < gather.computed.size(); ++d) {
+      text += fmt::format("{}u32({})", d > 0 ? " + " : "", nodes_.value(gather.computed[d]));
+      if (program_.strides_of(gather)[d] != 1) text += fmt::format(" * u32(arguments.v{}_stride{})", id, d);
+    }
+    return text;
+  }
+
   [[nodiscard]] std::string definition(ir::NodeId id) const {
     const ir::Node& node = program_.nodes[id];
     if (whole_.gathers.contains(id)) return fmt::format("in.g{}.get(i)", id);
+    if (const ir::Load* gather = ir::as_gather(node); gather && is_short(program_.tensors[gather->tensor]))
+      return fmt::format("fetch_near(arguments.v{}_start, {}, {})", id, condition(*gather),
+                         short_offset(*gather, id));
     if (!shares_divisor(node)) return nodes_.definition(id);
     const std::vector<ir::NodeId> operands = ir::operands_of(node);
     return fmt::format("divide_by_shared({}, {})", nodes_.value(operands[0]), nodes_.value(operands[1]));
   }
 
-  [[nodiscard]] std::string statement(ir::NodeId id) const {
+  [[nodiscard]] std::string statement(ir::NodeId id, bool is_for_piece = false) const {
+    if (!is_for_piece && whole_.shared.contains(id))
+      return fmt::format("    const {0} v{1} = in.s{1};\n", nodes_.type(id), id);
     return fmt::format("    const {} v{} = {}{};\n", nodes_.type(id), id,
                        id == recalled_ ? "in.has_memo ? in.memo.get(i) : " : "", definition(id));
   }
 
-  // Those of the step's nodes that `needed` starts with, or that they follow from without a whole gather
-  // between.
-  [[nodiscard]] std::set<ir::NodeId> with_operands(std::set<ir::NodeId> needed) const {
+  // Those of the step's nodes that `needed` starts with, or that they follow from without one between that
+  // `gather` has left in the inputs.
+  [[nodiscard]] std::set<ir::NodeId> with_operands(std::set<ir::NodeId> needed,
+                                                   bool is_for_piece = false) const {
     std::set<ir::NodeId> own;
     for (auto id = step_.nodes.rbegin(); id != step_.nodes.rend(); ++id) {
       if (!needed.contains(*id)) continue;
       own.insert(*id);
-      if (whole_.gathers.contains(*id)) continue;
+      if (whole_.gathers.contains(*id) || (!is_for_piece && whole_.shared.contains(*id))) continue;
       for (const ir::NodeId operand : ir::operands_of(program_.nodes[*id])) needed.insert(operand);
     }
     return own;
@@ -154,7 +181,7 @@ class StepWriter {
   [[nodiscard]] std::string gathers() const {
     std::set<ir::NodeId> needed;
     std::string reads;
-    for (const ir::NodeId id : whole_gathers()) {
+    for (const ir::NodeId id : among(whole_.gathers)) {
       const std::vector<ir::NodeId> operands = ir::operands_of(program_.nodes[id]);
       needed.insert(operands.begin(), operands.end());
       const ir::Load* load = ir::as_gather(program_.nodes[id]);
@@ -163,15 +190,20 @@ class StepWriter {
                     : fmt::format("    draw_piece(in.g{}, {}, {}, {});\n", id, nodes_.value(operands[0]),
                                   nodes_.value(operands[1]), nodes_.value(operands[2]));
     }
+    for (const ir::NodeId id : among(whole_.shared)) {
+      needed.insert(id);
+      reads += fmt::format("    in.s{0} = v{0};\n", id);
+    }
     if (reads.empty()) return "";
     std::string text = "\n    constexpr int i = 0;\n";
-    for (const ir::NodeId id : with_operands(needed)) text += statement(id);
+    for (const ir::NodeId id : with_operands(needed, true)) text += statement(id, true);
     return text + reads + " ";
   }
 
   // All but those that only `gather` needs.
   [[nodiscard]] std::set<ir::NodeId> applied_nodes() const {
-    if (whole_gathers().empty()) return {step_.nodes.begin(), step_.nodes.end()};
+    if (among(whole_.gathers).empty() && among(whole_.shared).empty())
+      return {step_.nodes.begin(), step_.nodes.end()};
     std::set<ir::NodeId> needed;
     for (const plan::Total& total : step_.totals)
       needed.insert({total.operand, total.restart.value_or(total.operand)});

@@ -11,7 +11,7 @@ namespace hipkiln::emit {
 //   Totals, Inputs<n>, Outputs<n>    the accumulators, and a Vec for each operand read and written
 //   load(io, in), store(io, out)     call io.load<k>, io.store<k> or io.store_where<k> for operand k,
 //                                    and io.recall for a memo, which the first sweep outputs
-//   gather(arguments, kept, in)      after the loads, reads the gathers that move whole pieces
+//   gather(arguments, kept, in)      after the loads, does the work that there is once a piece
 //   apply(arguments, kept, totals, in, out, i, turn)   computes element i; an even step reads the totals of
 //                                                      the sweep before it
 //   accumulate(arguments, kept, totals, in, i, turn)   of a scan: only adds element i to the totals

@@ -71,6 +71,7 @@ struct Map {
         if (!geometry.runs.find_edge(launch.pointer, element.at, edge)) continue;
         typename Step::template Inputs<1> one;
         Step::load(element, one);
+        Step::gather(launch.arguments, kept, one);
         apply_and_store<Step, 1>(element, launch.arguments, kept, one);
       }
     }

@@ -173,6 +173,13 @@ HK_FN T fetch(const T* address) {
   return read_value<Space::global, T>(reinterpret_cast<const u8*>(address));
 }
 
+// An unwanted element gives 0. The tensor's first is read in its place, which costs less than a branch.
+template <class T>
+HK_FN T fetch_near(const T* first, bool is_wanted, u32 offset) {
+  const T value = fetch(first + i32(is_wanted ? offset : 0));
+  return is_wanted ? value : T{};
+}
+
 // Neighbours that are aligned as a piece, or zeros.
 template <class T, int n>
 HK_FN void fetch_piece(Vec<T, n>& values, bool is_wanted, const T* address) {

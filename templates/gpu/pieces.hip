@@ -15,7 +15,7 @@ enum class Access {
   broadcast,  // Stride 0.
   strided,    // One access an element.
   position,   // No memory: the value is the offset.
-  sign,       // The same where only its sign is used, which is that of the piece's first element.
+  sign,       // The same where the first element's will do: all are equal, or only a shared sign is used.
   special,    // The skeleton has its own way.
 };
 

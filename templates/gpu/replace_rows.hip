@@ -1,6 +1,6 @@
 // Rows that go to computed places, where the last for each place must win. A block takes a stretch of at most
-// a row a thread. While their first pieces are in flight, it puts their places in a hash table, and looks up
-// the places of all the rows from there on. Then it stores only the rows that came last.
+// a row a thread. It puts their places in a hash table, looks up the places of all the rows from there on,
+// and then moves only the rows that came last. Loading pieces before that would only hold up the indices.
 #pragma once
 #include "gpu/runs.hip"
 #include "gpu/signals.hip"
@@ -101,8 +101,7 @@ struct ReplaceRows {
   HK_FN void move_rows(Index start, Index end) {
     const Index threads = geometry.grid.threads;
     const Index first_row = row_of(start);
-    const int count = int(row_of(end - 1) - first_row) + 1;
-    if (!Config::loads_first) find_last_rows(first_row, count);
+    find_last_rows(first_row, int(row_of(end - 1) - first_row) + 1);
     HK_NO_UNROLL
     for (Index batch = start; batch < end; batch += Config::unroll * threads) {
       Piece<Config> io[Config::unroll];
@@ -114,7 +113,6 @@ struct ReplaceRows {
       }
       HK_UNROLL
       for (int u = 0; u < Config::unroll; ++u) Step::gather(launch.arguments, kept, in[u]);
-      if (Config::loads_first && batch == start) find_last_rows(first_row, count);
       HK_UNROLL
       for (int u = 0; u < Config::unroll; ++u) {
         const Index slot = batch + u * threads + thread_index();

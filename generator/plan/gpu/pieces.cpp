@@ -60,7 +60,9 @@ bool keeps_its_sign(const Nest& nest, std::span<const Axis> axes, int k, int wid
 Route route_inside(const Nest& nest, std::span<const Axis> axes, int operand, int width, bool peeled) {
   const Operand& own = nest.operands[operand];
   const std::int64_t stride = axes.front().strides[operand];
-  if (own.is_sign && keeps_its_sign(nest, axes, operand, width, peeled)) return {Access::sign};
+  if (own.is_sign ? keeps_its_sign(nest, axes, operand, width, peeled)
+                  : own.is_position && stride == 0 && width > 1)
+    return {Access::sign};
   if (own.is_position) return {Access::position};
   if (width == 1) return {Access::strided};
   if (stride == 0) return {Access::broadcast};

@@ -51,7 +51,6 @@ Proposal propose_replace_rows(const ScatterStage& stage, Planning& planning) {
   config.geometry.add_divisor("row_slots", row_slots);
   config.geometry.add("rows", rows);
   config.geometry.add("block_slots", block_slots);
-  config.set("loads_first", planning.tuned(key::ahead, 1) > 0);
   config.set("unroll", planning.tuned(key::unroll, pieces_in_flight));
   config.set("buckets", buckets);
   config.set("entry_bytes", entry_bytes);

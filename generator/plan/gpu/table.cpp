@@ -142,7 +142,7 @@ constexpr Strategy strategies[] = {
 
     {.name = "replace_rows",
      .propose = propose_replace_rows,
-     .tunings = {&block, &vector, &unroll, &resident, &ahead}},
+     .tunings = {&block, &vector, &unroll, &resident}},
 
     {.name = finish_strategy},
 };

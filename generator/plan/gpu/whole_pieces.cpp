@@ -45,6 +45,19 @@ WholePieces whole_pieces_of(const Body& body, const Pieces& pieces) {
         number = ir::operands_of(program.nodes[number]).front();
       if (counts(number) && all_still(std::span(operands).subspan(1))) whole.gathers.insert(id);
     }
+    // Left to the compiler, the checks of their indices would be repeated, and keep the rest apart too.
+    const bool gathers_elements =
+        pieces.width > 1 && std::ranges::any_of(step.nodes, [&](ir::NodeId id) {
+          return ir::as_gather(program.nodes[id]) && !is_still[id] && !whole.gathers.contains(id);
+        });
+    for (const ir::NodeId id : step.nodes) {
+      if (!gathers_elements || is_still[id]) continue;
+      for (const ir::NodeId operand : ir::operands_of(program.nodes[id])) {
+        if (is_still[operand] && body.operand_of[operand] < 0 &&
+            std::ranges::binary_search(step.nodes, operand))
+          whole.shared.insert(operand);
+      }
+    }
     for (const int store : step.scatters) {
       if (is_whole(program.stores[store])) whole.scatters.insert(store);
     }
