@@ -1,9 +1,8 @@
 #!/usr/bin/env python3
-"""Trains a small network with hipkiln's batch norm and PReLU, beside the same one with PyTorch's own."""
+"""Trains a small network with hipkiln's batch norm and a fused PReLU, beside the same one with PyTorch's."""
 
 import argparse
 import sys
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,51 +10,21 @@ from torch import Tensor, nn
 import hipkiln
 
 
-class BatchNormFunction(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, scale: Tensor, shift: Tensor, layer: nn.BatchNorm2d) -> Tensor:
-        y, mean, variance = hipkiln.batch_norm(
-            x,
-            scale,
-            shift,
-            eps=layer.eps,
-            momentum=layer.momentum,
-            running_mean=layer.running_mean,
-            running_variance=layer.running_var,
-        )
-        context.save_for_backward(x, mean, variance, scale)
-        context.eps = layer.eps
-        return y
-
-    @staticmethod
-    def backward(context: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        x, mean, variance, scale = context.saved_tensors
-        return *hipkiln.batch_norm_backward(x, dy, mean, variance, scale, eps=context.eps), None
-
-
-class PReluFunction(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor) -> Tensor:
-        context.save_for_backward(x, weight)
-        return hipkiln.prelu(x, weight)
-
-    @staticmethod
-    def backward(context: Any, dy: Tensor) -> tuple[Tensor, Tensor]:
-        x, weight = context.saved_tensors
-        return hipkiln.prelu_backward(x, weight, dy)
-
-
 class BatchNorm(nn.BatchNorm2d):
     def forward(self, x: Tensor) -> Tensor:
         if self.training:
-            return BatchNormFunction.apply(x, self.weight, self.bias, self)
+            running = {"running_mean": self.running_mean, "running_variance": self.running_var}
+            y, _, _ = hipkiln.batch_norm(
+                x, self.weight, self.bias, eps=self.eps, momentum=self.momentum, **running
+            )
+            return y
         statistics = {"mean": self.running_mean, "variance": self.running_var}
         return hipkiln.batch_norm(x, self.weight, self.bias, eps=self.eps, stats="given", **statistics)
 
 
 class PRelu(nn.PReLU):
     def forward(self, x: Tensor) -> Tensor:
-        return PReluFunction.apply(x, self.weight)
+        return hipkiln.fused("y = where(x > 0, x, w[:, None, None] * x)", x=x, w=self.weight)
 
 
 def network(norm: type[nn.BatchNorm2d], activation: type[nn.PReLU]) -> nn.Module:

@@ -12,6 +12,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "function.hpp"
 #include "generator/spec/messages.hpp"
 #include "runtime/api/dlpack.hpp"
 
@@ -35,15 +36,6 @@ struct Exchange {
 };
 
 nb::object helper(const char* name) { return nb::module_::import_("hipkiln._libraries").attr(name); }
-
-nb::object tuple_of(const Dims& values) {
-  nb::object tuple = nb::steal(PyTuple_New(std::ssize(values)));
-  if (!tuple) nb::raise_python_error();
-  for (Py_ssize_t index = 0; const std::int64_t value : values) {
-    PyTuple_SetItem(tuple.ptr(), index++, nb::int_(value).release().ptr());
-  }
-  return tuple;
-}
 
 // What makes new arrays like `like`, but of `layout`.
 nb::object maker_for(const Array& like, const TensorLayout& layout) {
@@ -117,12 +109,17 @@ nb::object answer_of(PyObject* returned) {
   return nb::steal(returned);
 }
 
+void divert_if(const nb::object& answer) {
+  if (answer.is(Py_True)) throw Diverted{};
+}
+
 void check(const Library& library, nb::handle array, bool may_be_in_mode, int settled_doubts = 0) {
-  if (may_be_in_mode) library.check_in_mode(array);
+  if (may_be_in_mode) divert_if(library.check_in_mode(array));
   const auto holds = [&](const nb::object& doubt) {
     return answer_of(PyObject_CallOneArg(doubt.ptr(), array.ptr())).is(Py_True);
   };
-  if (std::ranges::any_of(std::span(library.doubts).subspan(settled_doubts), holds)) library.check(array);
+  if (std::ranges::any_of(std::span(library.doubts).subspan(settled_doubts), holds))
+    divert_if(library.check(array));
 }
 
 // A view of lazy zeros or of a freed storage has only its offset for an address. Most real ones are too high
@@ -173,8 +170,13 @@ const Library* library_of(nb::handle value) {
 
 void check_as_number(std::string_view name, nb::handle value) {
   if (PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr())) return;
-  if (const Library* library = library_of(value))
+  const Library* library = library_of(value);
+  if (!library) return;
+  try {
     naming_tensor(name, [&] { check(*library, value, library->may_be_in_mode()); });
+  } catch (const Diverted&) {
+    spec::refuse("tensor '{}': autograd or a tracer would lose it here: pass a number", name);
+  }
 }
 
 Array::Array(std::string_view name, nb::handle array, const Array* earlier)
@@ -187,7 +189,8 @@ Array::Array(std::string_view name, nb::handle array, const Array* earlier)
   may_be_in_mode = earlier ? earlier->may_be_in_mode : library->may_be_in_mode();
   settled_doubts = earlier ? earlier->settled_doubts : 0;
   const auto seek_the_cause = [&] {
-    if (!library->check_in_mode.is_none()) naming_tensor(name, [&] { library->check_in_mode(array); });
+    if (!library->check_in_mode.is_none())
+      naming_tensor(name, [&] { divert_if(library->check_in_mode(array)); });
   };
   const Exported exported = naming_tensor(name, [&] {
     check(*library, array, may_be_in_mode, settled_doubts);
@@ -237,6 +240,15 @@ void Array::settle_doubts() {
 Stream Array::current_stream() const {
   const nb::object handle = library->stream(place.id);
   return PyLong_AsVoidPtr(handle.ptr());
+}
+
+nb::object tuple_of(std::span<const std::int64_t> values) {
+  nb::object tuple = nb::steal(PyTuple_New(std::ssize(values)));
+  if (!tuple) nb::raise_python_error();
+  for (Py_ssize_t index = 0; const std::int64_t value : values) {
+    PyTuple_SetItem(tuple.ptr(), index++, nb::int_(value).release().ptr());
+  }
+  return tuple;
 }
 
 GivenDType dtype_from(nb::handle dtype) {

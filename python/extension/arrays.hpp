@@ -7,6 +7,7 @@
 #include <hipkiln/tensor.hpp>
 
 #include <compare>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -42,7 +43,8 @@ const Library* library_of(nb::handle value);
 void check_as_number(std::string_view name, nb::handle value);
 
 struct Array {
-  // Throws TypeError or SpecError, which name the tensor. `earlier` is an array of the same call, if any.
+  // Throws Diverted, or TypeError or SpecError, which name the tensor. `earlier` is an array of the same
+  // call, if any.
   Array(std::string_view name, nb::handle array, const Array* earlier);
 
   // A new array for `layout`, of this one's library and on its device, and its address.
@@ -59,6 +61,8 @@ struct Array {
   bool may_be_in_mode = false;
   int settled_doubts = 0;  // The library's first ones.
 };
+
+nb::object tuple_of(std::span<const std::int64_t> values);
 
 struct GivenDType {
   DType dtype;

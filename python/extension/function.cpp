@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <exception>
+#include <optional>
 
 #include "generator/spec/float_mode.hpp"
 #include "gil.hpp"
@@ -21,20 +22,40 @@ void raise_in_python(const std::exception_ptr& error) {
   PyObject_CallNoArgs(thrower.ptr());
 }
 
-PyObject* dispatch(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
+// Null with an exception set, or nothing if the call is diverted.
+std::optional<PyObject*> call_directly(const Function& function, const Arguments& arguments) {
   const InsideCall inside;
   const DefaultFloatMode mode;  // Converting a scalar is arithmetic too.
+  try {
+    return function.call(arguments).release().ptr();
+  } catch (const Diverted&) {
+    return std::nullopt;
+  } catch (const std::exception&) {
+    raise_in_python(std::current_exception());
+    return nullptr;
+  }
+}
+
+// Borrowed, and null with an exception set.
+PyObject* diverted_function(const Function& function) {
+  static PyObject* functions = nullptr;  // Never released. The GIL guards it.
+  if (!functions) {
+    const nb::object module = nb::steal(PyImport_ImportModule("hipkiln._torch.diverted"));
+    if (module) functions = PyObject_GetAttrString(module.ptr(), "FUNCTIONS");
+  }
+  return functions ? PyDict_GetItemString(functions, function.name.c_str()) : nullptr;
+}
+
+PyObject* dispatch(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
   const auto* callable = static_cast<const Callable*>(PyCapsule_GetPointer(self, nullptr));
   const Arguments arguments{
       .positional = {values, static_cast<std::size_t>(count)},
       .named = {values + count, static_cast<std::size_t>(names ? PyTuple_GET_SIZE(names) : 0)},
       .names = names};
-  try {
-    return callable->function.call(arguments).release().ptr();
-  } catch (const std::exception&) {
-    raise_in_python(std::current_exception());
-    return nullptr;
-  }
+  if (const std::optional<PyObject*> result = call_directly(callable->function, arguments)) return *result;
+  // Nothing of this frame needs unwinding now, should the interpreter end the thread.
+  PyObject* const diverted = diverted_function(callable->function);
+  return diverted ? PyObject_Vectorcall(diverted, values, count, names) : nullptr;
 }
 
 }  // namespace

@@ -27,6 +27,10 @@ struct Arguments {
   PyObject* names = nullptr;  // A tuple, if there are any.
 };
 
+// Thrown, before anything is written, by a call that PyTorch must see: for a gradient, or because it is
+// tracing. The same arguments then go to hipkiln._torch.
+struct Diverted {};
+
 struct Function {
   std::string name;
   std::string declaration;  // "def name(...) -> type".

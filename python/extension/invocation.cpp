@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "function.hpp"
 #include "generator/spec/messages.hpp"
 #include "gil.hpp"
 #include "interruptible.hpp"
+#include "memory_format.hpp"
 #include "runtime/api/dlpack.hpp"
 #include "runtime/api/engine.hpp"
 #include "runtime/tools.hpp"
@@ -13,30 +15,40 @@
 namespace hipkiln::python {
 namespace {
 
+struct Device {
+  Context context;
+  bool is_host = false;
+  // The context's own plans have row-major outputs.
+  runtime::PlanCache channels_last_plans{ContextOptions{}.max_cached_plans};
+};
+using SharedDevice = std::shared_ptr<Device>;
+
 // Never destroyed: a captured graph may hold their kernels until the process ends. The GIL guards them.
-std::map<std::string, Context>& contexts() {
-  static auto& opened = *new std::map<std::string, Context>;
+std::map<std::string, SharedDevice>& opened_devices() {
+  static auto& opened = *new std::map<std::string, SharedDevice>;
   return opened;
+}
+
+SharedDevice device_named(const std::string& name) {
+  auto& opened = opened_devices();
+  if (const auto found = opened.find(name); found != opened.end()) return found->second;
+  return opened.emplace(name, new Device{Context(name), name == "cpu"}).first->second;
 }
 
 std::string device_of(const Array& array) { return runtime::dlpack_device(array.place.type, array.place.id); }
 
 // The same by DLPack's numbers, which saves making a name on every call.
-struct Device {
-  Context context;
-  bool is_host = false;
-};
-std::map<Place, Device>& devices() {
-  static auto& known = *new std::map<Place, Device>;
+std::map<Place, SharedDevice>& devices() {
+  static auto& known = *new std::map<Place, SharedDevice>;
   return known;
 }
 
-Device device_holding(const Array& array) {
+SharedDevice device_holding(const Array& array) {
   if (const auto found = devices().find(array.place); found != devices().end()) return found->second;
   const std::string name = device_of(array);
   if (name.empty())
     throw DeviceError(fmt::format("hipkiln has no device of DLPack type {}", array.place.type));
-  return devices().emplace(array.place, Device{context_named(name), name == "cpu"}).first->second;
+  return devices().emplace(array.place, device_named(name)).first->second;
 }
 
 // One task of the cpu takes microseconds, of which releasing the GIL would be a good part.
@@ -105,22 +117,34 @@ std::optional<bool> truth_from(nb::handle value) {
   return value.equal(nb::bool_(true));
 }
 
+bool is_symbol(nb::handle value) {
+  if (PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr())) return false;
+  const std::string_view type = Py_TYPE(value.ptr())->tp_name;
+  return type == "SymInt" || type == "SymFloat";
+}
+
 std::optional<Scalar> scalar_from(nb::handle value) {
+  if (is_symbol(value)) throw Diverted{};
   if (std::int64_t integer = 0; PyIndex_Check(value.ptr()) != 0 && nb::try_cast(value, integer))
     return integer;
   if (double real = 0; try_real(value, real)) return real;
   return std::nullopt;
 }
 
-Context context_named(const std::string& device) {
-  return contexts().try_emplace(device, device).first->second;
+Context context_named(const std::string& device) { return device_named(device)->context; }
+
+Counters counters_of(const std::string& device) {
+  const SharedDevice named = device_named(device);
+  Counters counters = named->context.counters();
+  counters.plans_reused += named->channels_last_plans.hits();
+  return counters;
 }
 
 void set_host_device(const Context& context) {
   if (const DeviceInfo& device = context.device(); !runtime::can_reach(device, runtime::dlpack_host, 0)) {
     spec::refuse("{} can't reach host memory: expected cpu, sim:TARGET or reference", device.name);
   }
-  contexts().insert_or_assign("cpu", context);
+  opened_devices().insert_or_assign("cpu", SharedDevice(new Device{context, true}));
   devices().clear();
 }
 
@@ -152,6 +176,8 @@ const Array& Invocation::add(std::string_view name, nb::handle array, bool is_re
   const Array* earlier = given_.empty() ? nullptr : &given_.front().array;
   const Array& added = given_.emplace_back(name, array, earlier, is_returned).array;
   check_place(name, added);
+  if (added.view.shape.size() > 3)
+    has_channels_last_ |= is_channels_last(added.view.shape, added.view.strides);
   return added;
 }
 
@@ -182,9 +208,14 @@ void Invocation::output(std::string_view name, const Output& output, bool is_ret
   call_.tensor(name, array.view, runtime::Role::output, output.alpha, output.beta);
 }
 
-std::shared_ptr<const runtime::CallPlan> Invocation::add_plan(const Context& context) {
+std::shared_ptr<const runtime::CallPlan> Invocation::add_plan(const Context& context,
+                                                              runtime::PlanCache* channels_last) {
   const auto call = std::make_shared<runtime::Call>(std::move(call_));
-  auto added = interruptibly([call, context] { return runtime::Access::engine_of(context).add_plan(*call); });
+  auto added = interruptibly([call, context, keeps_format = channels_last != nullptr] {
+    runtime::Engine& engine = runtime::Access::engine_of(context);
+    return keeps_format ? plan_keeping_format(engine, *call) : engine.add_plan(*call);
+  });
+  if (channels_last) channels_last->insert(added);
   call_ = std::move(*call);
   return added;
 }
@@ -194,12 +225,14 @@ nb::object Invocation::run() {
   if (given_.empty()) spec::refuse("{} needs an array, and is given none", op_);
   const Array& first = given_.front().array;
   for (const Given& given : given_) check_dtype(given.array);
-  const auto [context, is_host] = device_holding(first);
+  const SharedDevice device = device_holding(first);
+  auto& [context, is_host, channels_last_plans] = *device;
   if (!lists_.empty()) return run_lists(context, is_host);
   runtime::Engine& engine = runtime::Access::engine_of(context);
 
-  std::shared_ptr<const runtime::CallPlan> found = engine.find_plan(call_);
-  if (!found) found = add_plan(context);
+  std::shared_ptr<const runtime::CallPlan> found =
+      has_channels_last_ ? channels_last_plans.find(call_.key()) : engine.find_plan(call_);
+  if (!found) found = add_plan(context, has_channels_last_ ? &channels_last_plans : nullptr);
 
   fmt::basic_memory_buffer<const void*, 16> buffers;
   Results results;

@@ -29,12 +29,16 @@ double real_from(std::string_view name, nb::handle value);
 // Nothing unless it is one of Python's bools or NumPy's.
 std::optional<bool> truth_from(nb::handle value);
 
-// An integer stays one, if an i64 holds it. Nothing for what is no real number.
+// A number of PyTorch's tracers, which to read would fix its value.
+bool is_symbol(nb::handle value);
+
+// An integer stays one, if an i64 holds it. Nothing for what is no real number. Throws Diverted for a symbol.
 std::optional<Scalar> scalar_from(nb::handle value);
 
 // The context for a name such as "cuda:0", which is opened on first use. "cpu" is the host device.
 Context context_named(const std::string& device);
 void set_host_device(const Context& context);
+Counters counters_of(const std::string& device);
 
 // A list or tuple. A fused program takes one of arrays in place of an array, and runs on each entry.
 bool is_list(nb::handle value);
@@ -74,7 +78,8 @@ class Invocation {
   void check_place(std::string_view name, const Array& array) const;
   void check_dtype(const Array& array) const;
   const Array& add(std::string_view name, nb::handle array, bool is_returned);
-  std::shared_ptr<const runtime::CallPlan> add_plan(const Context& context);
+  std::shared_ptr<const runtime::CallPlan> add_plan(const Context& context,
+                                                    runtime::PlanCache* channels_last);
 
   // These are in list_invocation.cpp. The first gives `value` itself unless it is a list, and null for an
   // empty one.
@@ -91,6 +96,7 @@ class Invocation {
   std::vector<Given> given_;  // In the order of Call::buffers.
   std::vector<List> lists_;
   int result_count_ = 0;
+  bool has_channels_last_ = false;
   std::string_view oversized_;      // A scalar that is an integer which 64 bits don't hold.
   std::optional<DType> type_code_;  // A dtype that the caller wrote as one of NumPy's codes.
 };

@@ -6,6 +6,7 @@
 #include "gil.hpp"
 #include "interruptible.hpp"
 #include "invocation.hpp"
+#include "memory_format.hpp"
 #include "runtime/api/engine.hpp"
 #include "runtime/api/prepared_list.hpp"
 
@@ -30,6 +31,16 @@ auto& list_plans() {
 }
 
 constexpr std::size_t most_list_plans = 64;
+
+void keep_memory_formats(std::vector<Spec>& specs) {
+  for (Spec& spec : specs) {
+    try {
+      keep_memory_format(spec);
+    } catch (const SpecError&) {
+      return;  // Planning meets the same fault, and names its entry.
+    }
+  }
+}
 
 // None, the one result, or a tuple of several.
 nb::object unpacked(const nb::list& results) {
@@ -77,7 +88,8 @@ std::shared_ptr<const ListCallPlan> Invocation::plan_list(const Context& context
       own = std::move(*tensor);
     }
   }
-  ListCallPlan plan{.context = context, .list = interruptibly([context, specs = std::move(specs)] {
+  ListCallPlan plan{.context = context, .list = interruptibly([context, specs = std::move(specs)]() mutable {
+                                          keep_memory_formats(specs);
                                           return std::make_shared<runtime::PreparedList>(
                                               runtime::Access::engine_of(context), specs);
                                         })};

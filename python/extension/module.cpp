@@ -6,9 +6,11 @@
 #include <memory>
 
 #include "arguments.hpp"
+#include "generator/language/program_error.hpp"
 #include "generator/spec/float_mode.hpp"
 #include "generator/spec/messages.hpp"
 #include "gil.hpp"
+#include "reflection.hpp"
 #include "traced.hpp"
 
 namespace hipkiln::python {
@@ -22,6 +24,21 @@ void add_errors(nb::module_& module) {
                                       nb::make_tuple(error, nb::handle(PyExc_ValueError)));
   const nb::exception<IndexError> index(module, "IndexError",
                                         nb::make_tuple(spec, nb::handle(PyExc_IndexError)));
+  // A diverted call of hipkiln.jit reads these, to name the user's own operation.
+  const auto with_place = [](const std::exception_ptr& thrown, void* type) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const language::ProgramError& fault) {
+      const auto decoded = [](std::string_view text) {
+        return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+      };
+      const nb::object raised = nb::handle(static_cast<PyObject*>(type))(decoded(fault.what()));
+      raised.attr("_offset") = fault.offset;
+      raised.attr("_cause") = decoded(fault.cause);
+      PyErr_SetObject(static_cast<PyObject*>(type), raised.ptr());
+    }
+  };
+  nb::register_exception_translator(with_place, spec.ptr());
   const nb::exception<CompileError> compile(module, "CompileError", error);
   const nb::exception<DeviceError> device(module, "DeviceError", error);
 }
@@ -42,7 +59,14 @@ void add_output(nb::module_& module) {
       .def("__init__", make, "array"_a = nb::none(), nb::kw_only(), "dtype"_a = nb::none(),
            "shape"_a = nb::none(), "alpha"_a = 1.0, "beta"_a = 0.0,
            nb::sig("def __init__(self, array: object | None = None, *, dtype: object | None = None, "
-                   "shape: object | None = None, alpha: float = 1.0, beta: float = 0.0) -> None"));
+                   "shape: object | None = None, alpha: float = 1.0, beta: float = 0.0) -> None"))
+      .def("_parts", [](const Output& output) {
+        nb::object dtype = nb::none(), shape = nb::none();
+        if (output.dtype) dtype = nb::cast(name_of(output.dtype->dtype));
+        if (output.shape) shape = tuple_of(*output.shape);
+        return nb::make_tuple(output.array ? output.array : nb::none(), dtype, shape, output.alpha,
+                              output.beta);
+      });
 }
 
 void add_ops(nb::module_& module) {
@@ -83,7 +107,7 @@ void add_devices(nb::module_& module) {
   module.def(
       "counters",
       [](const std::string& device) {
-        const Counters counters = context_named(device).counters();
+        const Counters counters = counters_of(device);
         nb::dict named;
         named["plans_prepared"] = counters.plans_prepared;
         named["plans_reused"] = counters.plans_reused;
@@ -129,6 +153,7 @@ NB_MODULE(_core, module) {
   add_errors(module);
   add_output(module);
   add_tracing(module);
+  add_reflection(module);
   add_ops(module);
   add_devices(module);
 }

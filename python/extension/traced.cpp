@@ -60,6 +60,25 @@ class Program {
     return traced_.explaining([&] { return invocation.run(); });
   }
 
+  // For a diverted call: the text, each parameter's name (None if it is unused), and each result's name and
+  // Output.
+  [[nodiscard]] nb::object spelled() const {
+    nb::list parameters, results;
+    for (const auto& [name, use] : traced_.slots()) {
+      if (use == TracedProgram::Use::result) {
+        results.append(nb::make_tuple(name, outputs_[results.size()]));
+      } else {
+        parameters.append(use == TracedProgram::Use::none ? nb::none() : nb::cast(name));
+      }
+    }
+    return nb::make_tuple(traced_.program()->text, parameters, results);
+  }
+
+  // Throws the SpecError that `run` would for a fault in that text.
+  void explain(std::size_t offset, const std::string& cause) const {
+    traced_.explaining([&] { throw language::ProgramError(cause, offset, cause); });
+  }
+
  private:
   static Trace trace_of(std::size_t parameters, const Steps& steps, const Updates& updates,
                         const Returned& returned) {
@@ -86,7 +105,7 @@ nb::object kind_of(nb::handle argument) {
   }
   if (const std::optional<bool> truth = truth_from(argument)) return nb::bool_(*truth);
   if (!PyTuple_Check(object) && !PyList_Check(object))
-    return scalar_from(argument) ? nb::ellipsis() : nb::object();
+    return is_symbol(argument) || scalar_from(argument) ? nb::ellipsis() : nb::object();
   if (nb::len(argument) == 0 ? PyList_Check(object) : library_of(argument[0]) != nullptr)
     return nb::borrow(reinterpret_cast<PyObject*>(&PyList_Type));
   for (const nb::handle entry : argument) {
@@ -136,7 +155,10 @@ void add_elementwise(nb::module_& module) {
 
 void add_tracing(nb::module_& module) {
   nb::class_<Program>(module, "_Program")
-      .def(nb::init<std::size_t, const Steps&, const Updates&, const Returned&, bool>());
+      .def(nb::init<std::size_t, const Steps&, const Updates&, const Returned&, bool>())
+      .def("spelled", &Program::spelled)
+      .def("explain", &Program::explain);
+  module.def("_kind_of", kind_of, nb::arg().none());
   module.attr("_call_traced") =
       make_callable({"_call_traced", "def _call_traced(*arguments: object) -> object", "", call_traced});
   add_elementwise(module);

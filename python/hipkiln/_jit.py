@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import itertools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, overload
 
@@ -9,6 +11,10 @@ from ._core import _call_traced, _Program
 from ._values import Step, Value, as_value
 
 _MOST_TRACES = 1024
+
+# A graph of torch.compile names a function by its number.
+TRACERS: weakref.WeakValueDictionary[int, "Tracer"] = weakref.WeakValueDictionary()
+_numbers = itertools.count()
 
 # From the new arrays, as the extension gives them, and the arguments, to what the function returns.
 Arrange = Callable[[Any, tuple[Any, ...]], Any]
@@ -57,7 +63,9 @@ class Tracer:
             raise TypeError("hipkiln.jit takes no function with **keywords")
         self.named = [p for p in self.parameters if p.kind is not p.VAR_POSITIONAL]
         self.rest = [p for p in self.parameters if p.kind is p.VAR_POSITIONAL]
-        self.programs: dict[tuple[object, ...], tuple[object, Arrange | None]] = {}
+        self.programs: dict[tuple[object, ...], tuple[Any, Arrange | None]] = {}
+        self.number = next(_numbers)
+        TRACERS[self.number] = self
 
     def name_of(self, place: int) -> str:
         return (
@@ -81,7 +89,7 @@ class Tracer:
             f"a number, a bool, None, a string or a tuple of integers, not {type(odd).__name__}"
         )
 
-    def trace(self, kinds: tuple[object, ...]) -> tuple[object, Arrange | None]:
+    def trace(self, kinds: tuple[object, ...]) -> tuple[Any, Arrange | None]:
         """A kind is ~rank for an array, Ellipsis for a number, `list` for arrays, or else the argument."""
         parameters = [Step(None) for _ in kinds]
         arguments = list(kinds)

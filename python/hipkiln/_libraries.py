@@ -24,14 +24,15 @@ class Library:
     # DLPack's table of C functions, which replaces `export` at a tenth of its cost.
     exchange: object = None
     # Raises BufferError for one of the caller's arrays that DLPack would misrepresent.
-    check: Callable[[Any], None] | None = None
+    # True diverts the call to hipkiln._torch.
+    check: Callable[[Any], bool] | None = None
     # Native tests, which are cheaper: `check` is called only if one of them holds.
     doubts: tuple[Callable[[Any], bool], ...] = ()
     # While this is false, the first of them can't matter. A call on lists asks it once.
     records_gradients: Callable[[], bool] | None = None
     # The same for the thread's state, such as a tracer. Each test comes with its usual answer.
     # It is also called for an array whose memory can't be had, in case it knows why.
-    check_in_mode: Callable[[Any], None] | None = None
+    check_in_mode: Callable[[Any], bool] | None = None
     mode_doubts: tuple[tuple[Callable[[], object], object], ...] = ()
     # Where an array starts in its storage, in elements, if that storage may have no memory.
     offset: Callable[[Any], int] | None = None
@@ -52,7 +53,7 @@ _FP8_NAMES = {
 }
 
 
-def _long_name(dtype: str) -> str:
+def long_name(dtype: str) -> str:
     if dtype in _FP8_NAMES:
         return _FP8_NAMES[dtype]
     kind = dtype.rstrip("0123456789")
@@ -64,7 +65,7 @@ def _numpy_dtype(dtype: str) -> Any:
 
     if dtype == "bf16" or dtype in _FP8_NAMES:
         raise TypeError(f"NumPy and CuPy have no {dtype}: choose another dtype for the output")
-    return numpy.dtype(_long_name(dtype))
+    return numpy.dtype(long_name(dtype))
 
 
 _NUMPY_HOOKS = ("__array_ufunc__", "__array_function__")
@@ -106,16 +107,18 @@ def _torch(kind: type) -> Library:
     import torch
     from torch.utils.dlpack import to_dlpack
 
-    from . import _torch_checks as checks
+    from ._torch import checks
 
     hooks = ("__torch_dispatch__", "__torch_function__")
     remedy = "a plain torch.Tensor, or wrap the call in a torch.library.custom_op"
-    _refuse_overrides(kind, (torch.Tensor, torch.nn.Parameter), hooks, remedy)
+    is_stand_in = issubclass(kind, checks.STAND_INS)
+    if not is_stand_in:
+        _refuse_overrides(kind, (torch.Tensor, torch.nn.Parameter), hooks, remedy)
 
     def maker(gpu: int | None, shape: Ints, strides: Ints, dtype: str) -> Maker:
         # torch.compile's kernels allocate with these, which skip the dispatcher and so half the time.
         direct = torch._C._dynamo.guards
-        native = getattr(torch, _long_name(dtype))
+        native = getattr(torch, long_name(dtype))
         if gpu is None:
             return functools.partial(direct._empty_strided_cpu, shape, strides, native)
         current_gpu, on_current_gpu = torch._C._cuda_getDevice, direct._empty_strided_cuda
@@ -132,7 +135,7 @@ def _torch(kind: type) -> Library:
         export=to_dlpack,
         exchange=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
         check=checks.check_tensor,
-        doubts=checks.TENSOR_DOUBTS,
+        doubts=checks.STAND_IN_DOUBTS if is_stand_in else checks.TENSOR_DOUBTS,
         records_gradients=torch.is_grad_enabled,
         check_in_mode=checks.check_in_mode,
         mode_doubts=checks.MODE_DOUBTS,

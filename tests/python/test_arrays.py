@@ -149,8 +149,8 @@ def test_a_read_only_array_is_only_read() -> None:
 
 def test_autograd_is_never_misled() -> None:
     weight, x = torch.ones(3, requires_grad=True), torch.ones(3)
-    with pytest.raises(hipkiln.SpecError, match="'x'.*detach"):
-        hipkiln.log(weight)
+    with pytest.raises(hipkiln.SpecError, match="'y'.*leaf"):
+        hipkiln.log(x, out=weight)
     with torch.no_grad():
         assert not hipkiln.log(torch.nn.Parameter(weight)).any()
     product = (weight * x).sum()

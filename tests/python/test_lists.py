@@ -138,7 +138,7 @@ def test_empty_lists() -> None:
 def test_autograd_learns_of_each_write() -> None:
     parameters = [torch.ones(3, requires_grad=True) for _ in range(3)]
     loss = (parameters[2] ** 2).sum()
-    with pytest.raises(hipkiln.SpecError, match="entry 1: tensor 'x': autograd would lose it"):
+    with pytest.raises(hipkiln.SpecError, match="entry 1: tensor 'x': autograd can't follow"):
         hipkiln.fused("x = x + 1", x=[torch.ones(3), *parameters])
     with torch.no_grad():
         with pytest.raises(hipkiln.SpecError, match="entry 3: tensor 'x': its negation is pending"):

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import hipkiln
 
-pytestmark = pytest.mark.filterwarnings("ignore:Dynamo does not know", "ignore:There is a performance drop")
+pytestmark = pytest.mark.filterwarnings("ignore:There is a performance drop")
 
 X = torch.tensor([[1.0, 2.0], [4.0, 8.0]])
 
@@ -80,13 +80,8 @@ REFUSED = {
     "dual without grad": ("tangent", lambda: inside(torch.no_grad(), lambda: with_dual(log))),
     "learnt attribute": ("'bias'.*autograd", lambda: hipkiln.log(X, bias=torch.ones((), requires_grad=True))),
     "learnt factor": ("'alpha'.*autograd", lambda: hipkiln.Output(alpha=torch.ones((), requires_grad=True))),
-    "make_fx": ("dispatch mode", lambda: make_fx(log)(X)),
-    "make_fx before dispatch": ("dispatch mode", lambda: make_fx(log, pre_dispatch=True)(X)),
-    "make_fx with symbols": ("FakeTensor", lambda: make_fx(log, tracing_mode="symbolic")(X)),
-    "observer": ("dispatch mode", lambda: inside(Observer(), lambda: log(X))),
-    "fake mode": ("dispatch mode", lambda: inside(FakeTensorMode(), lambda: log(X))),
-    "fake tensor": ("FakeTensor", lambda: log(FakeTensorMode().from_tensor(X))),
-    "meta tensor": ("tensor 'x'", lambda: log(X.to("meta"))),
+    "learnt dual": ("tangent", lambda: with_dual(log, X.clone().requires_grad_())),
+    "learnt in jit.trace": ("constant", lambda: jit_trace(lambda x: log(x * torch.nn.Parameter(X)))),
     "jit.trace": ("constant", lambda: jit_trace(log)),
     "jit.trace without grad": ("constant", lambda: inside(torch.no_grad(), lambda: jit_trace(log))),
     "jit.trace in inference": ("constant", lambda: inside(torch.inference_mode(), lambda: jit_trace(log))),
@@ -116,6 +111,10 @@ RIGHT = {
     "beside vmap": lambda x: torch.vmap(lambda zero: zero + log(x))(torch.zeros(1))[0],
     "plain subclass": lambda x: log(x.as_subclass(type("Tagged", (Tensor,), {}))),
     "compile": lambda x: torch.compile(lambda x: log(x * 2 / 2) + 0, backend="aot_eager")(x),
+    "make_fx": lambda x: make_fx(log)(X)(x),
+    "make_fx before dispatch": lambda x: make_fx(log, pre_dispatch=True)(X)(x),
+    "make_fx with symbols": lambda x: make_fx(log, tracing_mode="symbolic")(X)(x),
+    "observer": lambda x: inside(Observer(), lambda: log(x)),
     "Function in jit.trace": lambda x: jit_trace(Log.apply)(x),
     "custom op in jit.trace": lambda x: jit_trace(custom_log)(x),
     "custom op in make_fx": lambda x: make_fx(lambda x: custom_log(x))(X)(x),
@@ -129,6 +128,13 @@ RIGHT = {
 @pytest.mark.parametrize("case", RIGHT)
 def test_the_rest_is_right(case: str) -> None:
     torch.testing.assert_close(RIGHT[case](3 * X), torch.log(3 * X))
+
+
+@pytest.mark.parametrize("x", [X, X[:0], X[1]])
+def test_a_tensor_without_elements_gives_another(x: Tensor) -> None:
+    for stand_in in x.to("meta"), FakeTensorMode().from_tensor(x):
+        y = log(stand_in)
+        assert (type(y), y.device, y.shape) == (type(stand_in), stand_in.device, x.shape)
 
 
 def test_an_autograd_function_gives_its_own_derivatives() -> None:
