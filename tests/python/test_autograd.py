@@ -311,6 +311,17 @@ def test_one_compiled_graph_trains_at_every_batch_size() -> None:
     assert counter.frame_count == 1
 
 
+def test_a_new_number_compiles_no_new_graph() -> None:
+    counter, x, w = CompileCounterWithBackend("aot_eager"), learnt(2, 3), learnt(3)
+    compiled = torch.compile(lambda rate: gated(x, w, rate)[0], backend=counter, fullgraph=True)
+    counts = []
+    for rate in 0.1, 0.2, 0.3:  # The second shows torch.compile that it changes.
+        got, want = compiled(rate), gated(x, w, rate)[0]
+        assert_close(torch.autograd.grad(got.sum(), x), torch.autograd.grad(want.sum(), x), rtol=0, atol=0)
+        counts.append(counter.frame_count)
+    assert counts[2] == counts[1]
+
+
 def test_a_graph_is_not_reused_where_a_view_makes_another_extent() -> None:
     def halve(x: Tensor) -> Tensor:
         y = hipkiln.fused("y = x[::2]", x=x)

@@ -54,6 +54,7 @@ class Program:
         extent, rank = self.shape[axis], len(self.shape)
         before, after = self.shape[:axis], self.shape[axis + 1 :]
         size, count = between(1, min(extent, 4)), between(1, 5)
+        picked = [*before, count, *after]
 
         def places(shape):
             return self.tensor(self.numbers.integers(-extent, extent + 1, shape))
@@ -82,9 +83,7 @@ class Program:
             lambda: f"take(t, {places([count, between(1, 2)][: between(1, 2)])}, axis={axis}, fill=2)",
             lambda: f"take_along(t, {places([*before, count, *after])}, axis={axis}, fill=0)",
             lambda: f"put(t, {places([count])}, {self.like([*before, count, *after])}, {how})",
-            lambda: (
-                f"put_along(t, {places([*before, count, *after])}, {self.like([*before, count, *after])}, {how})"
-            ),
+            lambda: f"put_along(t, {places(picked)}, {self.like(picked)}, {how})",
         ]
         return choose(steps)()
 

@@ -29,7 +29,7 @@ class Result(NamedTuple):
 class Call(NamedTuple):
     op: str
     settings: dict[str, Any]  # Its attributes.
-    numbers: dict[str, Any]  # A program's scalars, which may be symbols.
+    numbers: dict[str, Any]  # A program's scalars. While tracing, one may be a SymInt or a CPU tensor.
     results: dict[str, Result]
 
     def given(self) -> list[str]:
@@ -40,30 +40,39 @@ class Call(NamedTuple):
         return value.lower() if isinstance(value, str) else value
 
 
-def encoded(call: Call, tensors: Sequence[str]) -> tuple[str, list[Any]]:
-    """The text that a graph holds, and the integers that it computes, which are null in the text."""
-    symbols = {name: x for name, x in call.numbers.items() if isinstance(x, torch.SymInt)}
-    numbers = {
-        name: None if name in symbols else float(x) if isinstance(x, torch.SymFloat) else x
-        for name, x in call.numbers.items()
+def encoded(call: Call, tensors: Tensors) -> tuple[str, list[Tensor], list[Any]]:
+    """The text that a graph holds, and the tensors and integers that the graph computes."""
+    reals = {name: x for name, x in call.numbers.items() if isinstance(x, Tensor)}
+    integers = {name: x for name, x in call.numbers.items() if isinstance(x, torch.SymInt)}
+    operands = reals | tensors
+    parts = {
+        "op": call.op,
+        "settings": call.settings,
+        "numbers": call.numbers | dict.fromkeys(reals | integers),
+        "results": {name: result._asdict() for name, result in call.results.items()},
+        "tensors": list(operands),
+        "integers": list(integers),
     }
-    results = {name: result._asdict() for name, result in call.results.items()}
-    parts = call._replace(numbers=numbers)._asdict() | {"results": results, "tensors": list(tensors)}
-    return json.dumps(parts), list(symbols.values())
+    return json.dumps(parts), list(operands.values()), list(integers.values())
 
 
 @functools.lru_cache(maxsize=4096)
-def _parsed(text: str) -> tuple[Call, list[str]]:
+def _parsed(text: str) -> tuple[Call, list[str], list[str]]:
     parts = json.loads(text)
     results = {name: Result(**result) for name, result in parts["results"].items()}
-    return Call(parts["op"], parts["settings"], parts["numbers"], results), parts["tensors"]
+    return (
+        Call(parts["op"], parts["settings"], parts["numbers"], results),
+        parts["tensors"],
+        parts["integers"],
+    )
 
 
-def decoded(text: str, tensors: Sequence[Tensor], integers: Sequence[Any]) -> tuple[Call, Tensors]:
-    call, names = _parsed(text)
-    computed = iter(integers)
-    numbers = {name: next(computed) if x is None else x for name, x in call.numbers.items()}
-    return call._replace(numbers=numbers), dict(zip(names, tensors, strict=True))
+def decoded(text: str, operands: Sequence[Tensor], integers: Sequence[Any]) -> tuple[Call, Tensors]:
+    call, tensor_names, integer_names = _parsed(text)
+    tensors = dict(zip(tensor_names, operands, strict=True))
+    numbers = {name: tensors.pop(name, x) for name, x in call.numbers.items()}
+    numbers.update(zip(integer_names, integers, strict=True))
+    return call._replace(numbers=numbers), tensors
 
 
 def needs_gradients(tensors: Tensors) -> bool:
@@ -86,7 +95,8 @@ def run_in_place(call: Call, tensors: Tensors) -> Tensors:
     if call.op == "fused":
         program = call.settings["program"]
         outline = outline_of(program)
-        keywords.update({outline.last: False}, **call.numbers, **outputs)
+        numbers = {name: x.item() if isinstance(x, Tensor) else x for name, x in call.numbers.items()}
+        keywords |= {outline.last: False} | numbers | outputs
         if not call.settings["deterministic"]:
             keywords["deterministic"] = False
         returned = _op_functions["fused"](program, **keywords)

@@ -28,8 +28,7 @@ def _is_watched(tensors: Tensors) -> bool:
 
 
 def _through_dispatcher(call: Call, tensors: Tensors) -> Tensors:
-    text, integers = encoded(call, list(tensors))
-    results = torch.ops.hipkiln.call.default(text, list(tensors.values()), integers)
+    results = torch.ops.hipkiln.call.default(*encoded(call, tensors))
     return dict(zip(call.results, results, strict=True))
 
 
@@ -83,8 +82,8 @@ def _write_through_dispatcher(call: Call, tensors: Tensors) -> Tensors:
         for name, result in call.results.items()
     }
     inputs = {name: tensor for name, tensor in tensors.items() if name not in written}
-    text, integers = encoded(call._replace(results=results), [*inputs, *written])
-    torch.ops.hipkiln.call_into.default(text, list(inputs.values()), list(written.values()), integers)
+    text, operands, integers = encoded(call._replace(results=results), inputs | written)
+    torch.ops.hipkiln.call_into.default(text, operands[: -len(written)], operands[-len(written) :], integers)
     return written
 
 

@@ -14,14 +14,14 @@ from torch import Tensor
 
 from .._core import Output, SpecError, _kind_of, _op_functions
 from .._jit import Tracer
-from .._libraries import library_of
+from .._libraries import Library, library_of
 from . import checks
 from .call import Call, Result, Tensors, refusal
 from .dispatch import execute, refuse_bad_writes, refuse_transforms
 from .op_table import op_named
 from .programs import outline_of
 
-_library_of = functools.cache(library_of)
+_library_of: Callable[[type], Library | None] = functools.cache(library_of)
 
 
 def _tensor(name: str, value: object) -> Tensor:
@@ -58,7 +58,7 @@ def _add_result(
     name: str,
     value: object,
     reads_old: bool,
-    dtype: object = None,
+    dtype: Any = None,
     shape: Any = None,
 ) -> None:
     if value is False:
@@ -119,8 +119,11 @@ def call_op(name: str, /, *positional: object, **keywords: object) -> Any:
 
 
 def _number(name: str, value: Any) -> Any:
-    if isinstance(value, (torch.SymInt, torch.SymFloat)):
+    if isinstance(value, torch.SymInt):
         return value
+    if isinstance(value, torch.SymFloat):
+        # torch.compile would compile again for each value of a custom op's float, but not for a factor's.
+        return torch.ones((), dtype=torch.float64, device="cpu") * value
     if hasattr(value, "__index__"):
         return operator.index(value)
     if (

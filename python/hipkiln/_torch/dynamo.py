@@ -10,6 +10,7 @@ import torch
 
 from .._core import _call_traced, _op_functions
 from .._jit import TRACERS, Tracer
+from .autograd import HipkilnCall
 from .diverted import FUNCTIONS
 from .op_table import op_named
 
@@ -27,15 +28,24 @@ def _fits_a_graph(values: Iterable[Any], takes_tensors: bool = True) -> bool:
     return True
 
 
+def _settled(value: Any) -> Any:
+    """A bool and a tuple of integers are compiled in, so the graph must be tied to their values."""
+    if isinstance(value, torch.SymBool):
+        return bool(value)
+    if isinstance(value, (list, tuple)) and any(isinstance(entry, torch.SymInt) for entry in value):
+        return tuple(map(int, value))
+    return value
+
+
 @torch.compiler.allow_in_graph
 def hipkiln_op(name: str, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    return _op_functions[name](*positional, **keywords)
+    return _op_functions[name](*map(_settled, positional), **{k: _settled(x) for k, x in keywords.items()})
 
 
 @torch.compiler.allow_in_graph
 def hipkiln_function(number: int, arguments: tuple[Any, ...]) -> Any:
     tracer = TRACERS[number]
-    return _call_traced(tracer, tracer.programs, *arguments)
+    return _call_traced(tracer, tracer.programs, *map(_settled, arguments))
 
 
 @torch.compiler.disable
@@ -69,6 +79,7 @@ def _register() -> None:
     torch.compiler.substitute_in_graph(_call_traced, skip_signature_check=True)(_traceable_function)
     # After a break in the graph, the compiler would trace the diverted call's own code.
     FUNCTIONS.update({name: torch.compiler.disable(function) for name, function in FUNCTIONS.items()})
+    HipkilnCall.backward = staticmethod(torch.compiler.disable(HipkilnCall.backward))  # type: ignore[method-assign]
 
 
 _register()

@@ -77,7 +77,7 @@ def _prelu(op: Operands) -> str:
 
 
 class Norm:
-    """x as `v`, whose statistics are over the axes `over`, and whose parameters lie along the axes `along`."""
+    """x as `v`, with statistics over the axes `over`, and parameters along the axes `along`."""
 
     def __init__(self, op: Operands, family: str) -> None:
         self.op, self.family, self.rank, self.shape = op, family, op.ranks["x"], _extents("x", op.ranks["x"])
