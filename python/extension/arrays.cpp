@@ -109,17 +109,14 @@ nb::object answer_of(PyObject* returned) {
   return nb::steal(returned);
 }
 
-void divert_if(const nb::object& answer) {
-  if (answer.is(Py_True)) throw Diverted{};
-}
-
-void check(const Library& library, nb::handle array, bool may_be_in_mode, int settled_doubts = 0) {
-  if (may_be_in_mode) divert_if(library.check_in_mode(array));
+// Whether the array diverts its call.
+bool check(const Library& library, nb::handle array, bool may_be_in_mode, int settled_doubts = 0) {
+  if (may_be_in_mode && library.check_in_mode(array).is(Py_True)) return true;
   const auto holds = [&](const nb::object& doubt) {
     return answer_of(PyObject_CallOneArg(doubt.ptr(), array.ptr())).is(Py_True);
   };
-  if (std::ranges::any_of(std::span(library.doubts).subspan(settled_doubts), holds))
-    divert_if(library.check(array));
+  return std::ranges::any_of(std::span(library.doubts).subspan(settled_doubts), holds) &&
+         library.check(array).is(Py_True);
 }
 
 // A view of lazy zeros or of a freed storage has only its offset for an address. Most real ones are too high
@@ -171,12 +168,8 @@ const Library* library_of(nb::handle value) {
 void check_as_number(std::string_view name, nb::handle value) {
   if (PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr())) return;
   const Library* library = library_of(value);
-  if (!library) return;
-  try {
-    naming_tensor(name, [&] { check(*library, value, library->may_be_in_mode()); });
-  } catch (const Diverted&) {
+  if (library && naming_tensor(name, [&] { return check(*library, value, library->may_be_in_mode()); }))
     spec::refuse("tensor '{}': autograd or a tracer would lose it here: pass a number", name);
-  }
 }
 
 Array::Array(std::string_view name, nb::handle array, const Array* earlier)
@@ -188,12 +181,13 @@ Array::Array(std::string_view name, nb::handle array, const Array* earlier)
   }
   may_be_in_mode = earlier ? earlier->may_be_in_mode : library->may_be_in_mode();
   settled_doubts = earlier ? earlier->settled_doubts : 0;
+  diverts = naming_tensor(name, [&] { return check(*library, array, may_be_in_mode, settled_doubts); });
+  if (diverts) return;
   const auto seek_the_cause = [&] {
-    if (!library->check_in_mode.is_none())
-      naming_tensor(name, [&] { divert_if(library->check_in_mode(array)); });
+    if (library->check_in_mode.is_none()) return;
+    if (naming_tensor(name, [&] { return library->check_in_mode(array); }).is(Py_True)) throw Diverted{};
   };
   const Exported exported = naming_tensor(name, [&] {
-    check(*library, array, may_be_in_mode, settled_doubts);
     try {
       return export_from(*library, array);
     } catch (const nb::python_error&) {

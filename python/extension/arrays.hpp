@@ -57,6 +57,7 @@ struct Array {
   const Library* library;
   ConstTensor view;
   Place place;
+  bool diverts = false;  // Its call is diverted, and it has no view or place.
   bool is_read_only = false;
   bool may_be_in_mode = false;
   int settled_doubts = 0;  // The library's first ones.

@@ -27,7 +27,8 @@ std::optional<PyObject*> call_directly(const Function& function, const Arguments
   const InsideCall inside;
   const DefaultFloatMode mode;  // Converting a scalar is arithmetic too.
   try {
-    return function.call(arguments).release().ptr();
+    nb::object result = function.call(arguments);
+    return result ? std::optional(result.release().ptr()) : std::nullopt;
   } catch (const Diverted&) {
     return std::nullopt;
   } catch (const std::exception&) {

@@ -27,8 +27,9 @@ struct Arguments {
   PyObject* names = nullptr;  // A tuple, if there are any.
 };
 
-// Thrown, before anything is written, by a call that PyTorch must see: for a gradient, or because it is
-// tracing. The same arguments then go to hipkiln._torch.
+// A call that PyTorch must see, for a gradient or because it is tracing, is diverted: it writes nothing, and
+// its arguments go to hipkiln._torch. It gives a null object, or throws this where tens of microseconds
+// don't matter.
 struct Diverted {};
 
 struct Function {

@@ -175,6 +175,8 @@ const Array& Invocation::add(std::string_view name, nb::handle array, bool is_re
   given_.reserve(4);
   const Array* earlier = given_.empty() ? nullptr : &given_.front().array;
   const Array& added = given_.emplace_back(name, array, earlier, is_returned).array;
+  is_diverted_ |= added.diverts;
+  if (is_diverted_) return added;
   check_place(name, added);
   if (added.view.shape.size() > 3)
     has_channels_last_ |= is_channels_last(added.view.shape, added.view.strides);
@@ -221,6 +223,7 @@ std::shared_ptr<const runtime::CallPlan> Invocation::add_plan(const Context& con
 }
 
 nb::object Invocation::run() {
+  if (is_diverted_) return {};
   if (!lists_.empty() && lists_.front().entries.empty()) return run_empty_lists();
   if (given_.empty()) spec::refuse("{} needs an array, and is given none", op_);
   const Array& first = given_.front().array;

@@ -55,7 +55,7 @@ class Invocation {
   void scalar(std::string_view name, Scalar number, nb::handle given);
   void output(std::string_view name, const Output& output, bool is_returned);
 
-  // Gives the one result, or a tuple of several.
+  // Gives the one result, or a tuple of several, or null if the call is diverted.
   nb::object run();
 
  private:
@@ -96,6 +96,7 @@ class Invocation {
   std::vector<Given> given_;  // In the order of Call::buffers.
   std::vector<List> lists_;
   int result_count_ = 0;
+  bool is_diverted_ = false;
   bool has_channels_last_ = false;
   std::string_view oversized_;      // A scalar that is an integer which 64 bits don't hold.
   std::optional<DType> type_code_;  // A dtype that the caller wrote as one of NumPy's codes.

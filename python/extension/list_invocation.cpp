@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "function.hpp"
 #include "generator/spec/messages.hpp"
 #include "gil.hpp"
 #include "interruptible.hpp"
@@ -66,6 +67,7 @@ nb::handle Invocation::first_entry(std::string_view name, nb::handle value, runt
 
 void Invocation::add_entry(runtime::Call& call, const List& list, std::size_t entry) const try {
   const Array array(list.name, PyTuple_GET_ITEM(list.entries.ptr(), entry), &given_.front().array);
+  if (array.diverts) throw Diverted{};
   check_place(list.name, array);
   check_dtype(array);
   if (list.role == runtime::Role::output && array.is_read_only)

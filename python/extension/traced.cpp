@@ -134,7 +134,7 @@ nb::object call_traced(const Arguments& given) {
   if (!entry) entry = tracer.attr("trace")(kinds);
   const nb::handle program = PyTuple_GET_ITEM(entry.ptr(), 0), arrange = PyTuple_GET_ITEM(entry.ptr(), 1);
   nb::object made = nb::cast<const Program&>(program).run(arguments);
-  return arrange.is_none() ? made : arrange(made, as_tuple());
+  return !made || arrange.is_none() ? made : arrange(made, as_tuple());
 }
 
 // hipkiln.expr makes a function of each, so that it follows the library's table.
