@@ -235,6 +235,8 @@ REFUSED: dict[str, Callable[[], object]] = {
     "'p'.*leaf": lambda: hipkiln.fused("p -= 1", p=learnt(3)),
     "'y'.*leaf": lambda: hipkiln.log(torch.ones(2), out=learnt(3)[1:]),
     "running statistic": lambda: hipkiln.batch_norm(learnt(2, 3), running_mean=learnt(3) * 1),
+    "'mean' is given as an input": lambda: hipkiln.batch_norm(learnt(2, 3), mean=torch.ones(3)),
+    "batched": lambda: torch.autograd.functional.jacobian(hipkiln.mish, learnt(3), vectorize=True),
     "region": lambda: hipkiln.log(learnt(*X), ROI, out=torch.ones(X)),
     "modified by an inplace operation": change_a_saved_input,
     "depend on their order": lambda: hipkiln.fused("m += x", x=[learnt(3), learnt(3)], m=torch.ones(3)),

@@ -55,6 +55,8 @@ def refuse_transforms(tensor: Any) -> None:
         raise BufferError(f"torch.jit.trace would take the result for a constant: {_WRAP_IT}")
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         raise BufferError(f"a transform of torch.func has wrapped it: {_WRAP_IT}")
+    if torch._C._functorch.is_legacy_batchedtensor(tensor):
+        raise BufferError("autograd has batched it: leave out vectorize=True or is_grads_batched=True")
     if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
         raise BufferError("its forward-mode tangent would be lost: call from a torch.autograd.Function")
 

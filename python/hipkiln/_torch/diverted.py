@@ -105,6 +105,9 @@ def call_op(name: str, /, *positional: object, **keywords: object) -> Any:
         # Where a name can be either, a bare array is only ever read.
         elif value is not None and (key not in op.outputs or _library_of(type(value))):
             tensors[key] = _tensor(key, arguments.pop(key))
+    for key in tensors:
+        if key in op.outputs and call.setting("stats") != "given":
+            raise SpecError(f"{name}: tensor '{key}' is given as an input, but is written")
     for place, (key, is_default) in enumerate(op.outputs.items()):
         reads_old = key.startswith("running_") or "roi" in tensors
         if place == 0:
