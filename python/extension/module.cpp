@@ -29,7 +29,7 @@ void add_errors(nb::module_& module) {
     try {
       std::rethrow_exception(thrown);
     } catch (const language::ProgramError& fault) {
-      const auto decoded = [](std::string_view text) {
+      const auto decoded = [](const std::string& text) {
         return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
       };
       const nb::object raised = nb::handle(static_cast<PyObject*>(type))(decoded(fault.what()));
