@@ -27,6 +27,11 @@ struct Arguments {
   PyObject* names = nullptr;  // A tuple, if there are any.
 };
 
+// A call that PyTorch must see, for a gradient or because it is tracing, is diverted: it writes nothing, and
+// its arguments go to hipkiln._torch. It gives a null object, or throws this where tens of microseconds
+// don't matter.
+struct Diverted {};
+
 struct Function {
   std::string name;
   std::string declaration;  // "def name(...) -> type".

@@ -2,10 +2,12 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "function.hpp"
 #include "generator/spec/messages.hpp"
 #include "gil.hpp"
 #include "interruptible.hpp"
 #include "invocation.hpp"
+#include "memory_format.hpp"
 #include "runtime/api/engine.hpp"
 #include "runtime/api/prepared_list.hpp"
 
@@ -31,6 +33,16 @@ auto& list_plans() {
 
 constexpr std::size_t most_list_plans = 64;
 
+void keep_memory_formats(std::vector<Spec>& specs) {
+  for (Spec& spec : specs) {
+    try {
+      keep_memory_format(spec);
+    } catch (const SpecError&) {
+      return;  // Planning meets the same fault, and names its entry.
+    }
+  }
+}
+
 // None, the one result, or a tuple of several.
 nb::object unpacked(const nb::list& results) {
   if (results.size() > 1) return nb::tuple(results);
@@ -55,6 +67,7 @@ nb::handle Invocation::first_entry(std::string_view name, nb::handle value, runt
 
 void Invocation::add_entry(runtime::Call& call, const List& list, std::size_t entry) const try {
   const Array array(list.name, PyTuple_GET_ITEM(list.entries.ptr(), entry), &given_.front().array);
+  if (array.diverts) throw Diverted{};
   check_place(list.name, array);
   check_dtype(array);
   if (list.role == runtime::Role::output && array.is_read_only)
@@ -77,7 +90,8 @@ std::shared_ptr<const ListCallPlan> Invocation::plan_list(const Context& context
       own = std::move(*tensor);
     }
   }
-  ListCallPlan plan{.context = context, .list = interruptibly([context, specs = std::move(specs)] {
+  ListCallPlan plan{.context = context, .list = interruptibly([context, specs = std::move(specs)]() mutable {
+                                          keep_memory_formats(specs);
                                           return std::make_shared<runtime::PreparedList>(
                                               runtime::Access::engine_of(context), specs);
                                         })};
