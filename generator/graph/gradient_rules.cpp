@@ -109,8 +109,9 @@ struct Rules {
     if (reduced.reduction == Reduction::prod) return {{x.id, of_product(x, dy.to(x.type), reduced.over)}};
     if (reduced.reduction != Reduction::min && reduced.reduction != Reduction::max)
       throw InternalError("a moment or a sum of exponentials has no gradient of its own");
-    const Value wins = equal(x, y);
-    return {{x.id, only_if(wins, dy / sum(wins.to(dy.type), reduced.over))}};
+    // A NaN has no equal, so all the shares are NaN too.
+    const Value wins = equal(x, y).to(dy.type);
+    return {{x.id, wins * (dy / sum(wins, reduced.over))}};
   }
 
   // The dimensions along which the source is broadcast join the indexed one.

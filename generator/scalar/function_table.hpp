@@ -25,10 +25,10 @@ inline constexpr auto may_span_unit_interval = [](double a, double error, double
 inline constexpr std::string_view library_file = "library.hip";
 inline constexpr std::string_view division_file = "division.hip";
 
-// Ties share the gradient equally, as in PyTorch.
+// As in PyTorch, ties share the gradient equally, and beside a NaN both get all of it.
 inline Term share_of(Term own, Term other, const Point& at) {
-  const Term shared = select(equal(other, at.y), at.dy * at.dy.constant(0.5), at.dy);
-  return select(equal(own, at.y), shared, at.dy.constant(0));
+  const Term shared = select(equal(own, at.y), at.dy * at.dy.constant(0.5), at.dy.constant(0));
+  return select(equal(other, at.y), shared, at.dy);
 }
 
 // Keeps a flat power of 0 from a slope of 0 times infinity.

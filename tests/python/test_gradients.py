@@ -160,6 +160,8 @@ def test_ties_zeros_and_tails_are_as_in_pytorch(text):
         ("y = grad(where(x > 0, sqrt(x), 0), x)", [0, 0.5, 0.25]),
         ("y = grad(grad(prod(x), x)[1], x)", [4, 0, 0]),
         ("y = grad(grad(cumprod(x * (x - 1)), x)[1], x)", [-13, 0, 0]),
+        ("h = x / x; y = grad(max(h), h)", [numpy.nan] * 3),
+        ("h = x / x; y = grad(maximum(h, 2), h)", [1, 0, 0]),
         ("y = grad(x[:0], x) + grad(x > 0, x)", [0, 0, 0]),
     ],
 )
