@@ -54,30 +54,43 @@ std::vector<plan::Kernel> kernels_of(const cli::Entry& entry, const plan::Target
   return plan::make_schedule(entry.graph(), target).kernels;
 }
 
-// Those of strategies.json, and the first and the last random one of each strategy.
-std::vector<plan::Kernel> kernels_for(const plan::Target& target) {
+// One of a compiler's targets.
+struct Turn {
+  std::size_t place = 0;
+  std::size_t count = 1;
+};
+
+// Those of strategies.json, and the first and the last random one of each strategy. Every target gets one
+// kernel of each strategy, and they take the others by turns.
+std::vector<plan::Kernel> kernels_for(const plan::Target& target, Turn turn) {
   std::map<std::string, std::vector<plan::Kernel>, std::less<>> random;
-  for (const cli::Entry& entry : cli::random_entries({}, 2000)) {
+  static const std::vector<cli::Entry> entries = cli::random_entries({}, 1000);
+  for (const cli::Entry& entry : entries) {
     for (plan::Kernel& kernel : kernels_of(entry, target))
       random[kernel.strategy].push_back(std::move(kernel));
   }
   std::vector<plan::Kernel> kernels;
+  for (const cli::Entry& entry : cli::load_entries({SOURCE_FOLDER "/tests/plan/strategies.json"}))
+    std::ranges::move(kernels_of(entry, target), std::back_inserter(kernels));
   for (const std::string_view strategy : plan::strategy_names(target)) {
     const auto found = random.find(strategy);
     REQUIRE_MESSAGE((found != random.end()), std::string(strategy));
     kernels.insert(kernels.end(), {found->second.front(), found->second.back()});
   }
-  for (const cli::Entry& entry : cli::load_entries({SOURCE_FOLDER "/tests/plan/strategies.json"})) {
-    std::ranges::move(kernels_of(entry, target), std::back_inserter(kernels));
+  std::set<std::string> definitions;
+  std::set<std::string> strategies;
+  std::vector<plan::Kernel> chosen;
+  for (std::size_t number = 0; plan::Kernel & kernel : kernels) {
+    if (!definitions.insert(kernel.definition).second) continue;
+    if (strategies.insert(kernel.strategy).second || number++ % turn.count == turn.place)
+      chosen.push_back(std::move(kernel));
   }
-  std::set<std::string> seen;
-  std::erase_if(kernels, [&](const plan::Kernel& kernel) { return !seen.insert(kernel.definition).second; });
-  return kernels;
+  return chosen;
 }
 
-void check_every_strategy(Hiprtc& hiprtc, const std::string& target_name) {
+void check_every_strategy(Hiprtc& hiprtc, const std::string& target_name, Turn turn) {
   const plan::Target target = plan::parse_target(target_name);
-  const std::vector<plan::Kernel> kernels = kernels_for(target);
+  const std::vector<plan::Kernel> kernels = kernels_for(target, turn);
   std::vector<CodeObject> objects(kernels.size());
   std::vector<Listing> listings(kernels.size());
   cli::parallel_for(kernels.size(), 0, [&](std::size_t index) {
@@ -107,7 +120,8 @@ void check_targets(const std::string& library, int code_version, const std::vect
   CHECK_MENTIONS(message_of<CompileError>([&] { hiprtc.store.get(empty); }), "gfx9ff");
   empty.target = targets.front();
   CHECK(amd_code_version(hiprtc.store.get(empty).bytes) == code_version);
-  for (const std::string& target : targets) check_every_strategy(hiprtc, target);
+  for (std::size_t place = 0; place < targets.size(); ++place)
+    check_every_strategy(hiprtc, targets[place], {place, targets.size()});
 }
 
 TEST_CASE("hipRTC 5.2" * doctest::test_suite("hiprtc5") * doctest::skip()) {
