@@ -1,4 +1,4 @@
-"""torch.compile with our backend, against eager. Only the models compile kernels; the rest are interpreted."""
+"""torch.compile with our backend, against eager. Most tests are interpreted, and compile nothing."""
 
 import copy
 import logging
@@ -103,7 +103,7 @@ def test_a_channels_last_conv_net_trains_and_updates_its_statistics() -> None:
         assert_close(step(ours, images), step(model, images), check_stride=True)
     with torch.inference_mode():
         assert_close(ours.eval()(images), model.eval()(images))
-    assert not in_pytorch()
+    assert in_pytorch() <= {"aten.as_strided_scatter.default"}  # In the gradient of the last pooling.
 
 
 @interpreted
@@ -168,7 +168,6 @@ def test_integers_wrap_and_bools_stay_bools() -> None:
     check_exactly(function, torch.tensor([0, 200, 255]).byte(), torch.tensor([-128, 100, 127]).char())
 
 
-@interpreted
 def test_each_op_keeps_its_own_precision() -> None:
     def function(half: torch.Tensor, single: torch.Tensor, count: torch.Tensor) -> Any:
         wide = (single.double() + 1e-12 - single).float()

@@ -5,6 +5,7 @@ The test takes a seeded sample of the ops. Run as a script, this file takes them
 
 import argparse
 import collections
+import gc
 import random
 import warnings
 from collections.abc import Callable
@@ -15,7 +16,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import hipkiln
-from hipkiln.backend import compile_graph, report
+from hipkiln.backend import Report, compile_graph, report
 
 pytest.importorskip("expecttest", reason="PyTorch's samples import it")
 
@@ -96,8 +97,14 @@ def check_sample(op: Any, sample: Any, backend: Any = compile_graph, dynamic: bo
             assert_close(a, b, lambda place=place: exact()[1][place])
 
 
+def channels_last(x: Any) -> Any:
+    if not isinstance(x, torch.Tensor) or x.dim() < 2:
+        return x
+    return x.detach().movedim(1, -1).contiguous().movedim(-1, 1).requires_grad_(x.requires_grad)
+
+
 def samples_of(op: Any, dtype: torch.dtype, count: int, seed: int) -> list[Any]:
-    """A third of them are made non-contiguous."""
+    """A third of them are given gaps, and a third have their second axis last in memory."""
     if dtype not in op.supported_dtypes("cpu") or any(word in op.name for word in UNREPEATABLE):
         return []
     has_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
@@ -105,8 +112,9 @@ def samples_of(op: Any, dtype: torch.dtype, count: int, seed: int) -> list[Any]:
     samples = list(op.sample_inputs("cpu", dtype, requires_grad=has_gradient and dtype.is_floating_point))
     generator = random.Random(f"{seed} {op.name}")
     chosen = generator.sample(samples, min(count, len(samples)))
-    can_vary = "as_strided" not in op.name and "sparse" not in op.name
-    return [s.noncontiguous() if can_vary and generator.random() < 1 / 3 else s for s in chosen]
+    if any(word in op.name for word in ("as_strided", "sparse", "view")):
+        return chosen
+    return [generator.choice([s, s.noncontiguous(), s.transform(channels_last)]) for s in chosen]
 
 
 def full_name(op: Any) -> str:
@@ -140,17 +148,22 @@ def failure_of(op: Any, sample: Any, backend: Any, dynamic: bool) -> str | None:
     return None
 
 
-def verdict(op: Any, samples: list[Any], dynamic: bool) -> str:
-    report(clear=True)
+def verdict(op: Any, samples: list[Any], dynamic: bool, is_verbose: bool) -> str:
+    ran = Report()
     for sample in samples:
+        report(clear=True)
         if failure := failure_of(op, sample, compile_graph, dynamic):
             if failure_of(op, sample, "aot_eager", dynamic):
                 return "fails with aot_eager too"
             print(f"{full_name(op)}: {sample.summary()[:300]}\n    {failure}", flush=True)
             return "FAILS"
-    ran = report()
+        # Empty tensors stay in PyTorch, where they cost nothing, so they don't count against an op.
+        if all(x.numel() for x in tensors_in((sample.input, sample.args, sample.kwargs))):
+            ran = Report(ran.regions + report().regions, fallbacks=ran.fallbacks + report().fallbacks)
     if not ran.regions:
         return "in PyTorch" if ran.fallbacks else "no kernel, or not traced"
+    if ran.fallbacks and is_verbose:
+        print(f"{full_name(op)} leaves", *(f"[{row.op}: {row.reason}]" for row in ran.fallbacks), flush=True)
     return "partly ours" if ran.fallbacks else "wholly ours"
 
 
@@ -161,16 +174,19 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=2, help="of each op")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dynamic", action="store_true")
+    parser.add_argument("--verbose", action="store_true", help="say what the partly translated ops leave")
     parser.add_argument("--host-device", default="reference")
     options = parser.parse_args()
     hipkiln.set_host_device(options.host_device)
     warnings.simplefilter("ignore")
     warnings.filterwarnings("error", "hipkiln refused")
+    gc.freeze()  # Collections would otherwise walk the whole table of samples.
     verdicts = collections.defaultdict(list)
     for op in op_db:
         if not options.ops or full_name(op) in options.ops:
             if samples := samples_of(op, getattr(torch, options.dtype), options.samples, options.seed):
-                verdicts[verdict(op, samples, options.dynamic)].append(full_name(op))
+                verdicts[verdict(op, samples, options.dynamic, options.verbose)].append(full_name(op))
+    gc.unfreeze()
     for name, ops in verdicts.items():
         print(f"{len(ops)} {name}: {' '.join(ops)}")
     raise SystemExit("FAILS" in verdicts)

@@ -17,8 +17,8 @@ aten = torch.ops.aten
 
 # Of PyTorch's own decompositions, those that end in ops with rules and agree with eager on its samples.
 _FROM_PYTORCH = """
-    addcdiv addcmul lerp frac deg2rad rad2deg heaviside isneginf isposinf nan_to_num logaddexp logaddexp2 logit
-    logit_backward sinc xlogy special_xlog1py special_entr masked_fill tril triu round.decimals
+    addcdiv addcmul lerp frac deg2rad rad2deg isneginf isposinf nan_to_num logaddexp logaddexp2 logit
+    logit_backward sinc xlogy special_xlog1py special_entr masked_fill tril triu index_fill
 
     celu elu elu_backward gelu_backward glu glu_backward hardshrink hardsigmoid hardsigmoid_backward hardswish
     hardswish_backward hardtanh hardtanh_backward leaky_relu leaky_relu_backward log_sigmoid_forward
@@ -37,11 +37,12 @@ _FROM_PYTORCH = """
     nll_loss2d_forward nll_loss2d_backward smooth_l1_loss smooth_l1_loss_backward
     soft_margin_loss soft_margin_loss_backward
 
-    aminmax count_nonzero linalg_vector_norm logsumexp nansum std.correction std_mean.correction
+    aminmax count_nonzero dist norm linalg_vector_norm logsumexp nansum std.correction std_mean.correction
 
     zeros zeros_like ones ones_like new_zeros new_ones new_full zero eye fill.Tensor stack roll rot90
-    split.Tensor slice_backward select_backward select_scatter pixel_shuffle pixel_unshuffle channel_shuffle
-    alias_copy expand_copy permute_copy squeeze_copy t_copy transpose_copy unsqueeze_copy view_copy
+    split.Tensor slice_backward select_backward pixel_shuffle pixel_unshuffle
+    alias_copy expand_copy permute_copy squeeze_copy t_copy transpose_copy unsqueeze_copy narrow_copy
+    split_with_sizes_copy unbind_copy
     reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d replication_pad3d
 """
 

@@ -137,6 +137,15 @@ def _slice_scatter(w: Writer, x: Operand, part: Operand, dim: int, start: Size, 
     return w.rounded(f"concat([{before}, {source}, {after}], axis={axis})", w.dtype)
 
 
+@rule("select_scatter")
+def _select_scatter(w: Writer, x: Operand, part: Operand, dim: int, index: Size) -> str:
+    axis = x.axis(dim)
+    shape = [*part.shape[:axis], 1, *part.shape[axis:]]
+    return _slice_scatter(
+        w, x, Operand(subscript(part, axis, "None"), part.dtype, shape), dim, index, None, 1
+    )
+
+
 @rule("full full_like fill.Scalar", Kind.FACTORY)
 def _full(w: Writer, _: Any, value: Any, *options: Any) -> str:
     return w.broadcast(w.converted(value, w.dtype))
