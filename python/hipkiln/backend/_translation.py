@@ -77,11 +77,20 @@ def _is_host_scalar(node: fx.Node, tensor: torch.Tensor, kind: Kind) -> bool:
     return is_arithmetic and tensor.device.type == "cpu" and tensor.dim() == 0 and tensor.dtype != torch.bool
 
 
+def _check_tensors(node: fx.Node) -> None:
+    results = tensors_of(node)
+    tensors = results + [tensor for source in node.all_input_nodes for tensor in tensors_of(source)]
+    require(all(map(is_supported, tensors)), "its dtype, layout, rank or device")
+    filled = results if node.target is torch.ops.aten.cat.default else tensors
+    is_filled = all(example(size) > 0 for tensor in filled for size in tensor.shape)
+    require(is_filled, "a tensor that is empty, or whose size depends on data")
+
+
 def _domain(node: fx.Node, kind: Kind, symbols: Symbols) -> Domain:
-    require(all(value_of(source) is not None for source in node.all_input_nodes), "an unknown argument")
+    require(all(value_of(n) is not None for n in (node, *node.all_input_nodes)), "an untraced value")
     results = tensors_of(node)
     operands = [tensor for source in node.all_input_nodes for tensor in tensors_of(source)]
-    require(results and all(map(is_supported, results + operands)), "its dtype, layout, rank or device")
+    _check_tensors(node)
     require(not node.kwargs.get("pin_memory"), "pinned memory")
     device = results[0].device
     local = [tensor for tensor in operands if tensor.device == device]
@@ -94,8 +103,6 @@ def _domain(node: fx.Node, kind: Kind, symbols: Symbols) -> Domain:
     sizes = [size for tensor in results + operands for size in tensor.shape]
     strides = [stride for tensor in results for stride in tensor.stride()]
     require(symbols.determine(numbers + sizes + strides), "a size or number that depends on data")
-    must_be_filled = results if node.target is torch.ops.aten.cat.default else results + operands
-    require(all(example(size) > 0 for tensor in must_be_filled for size in tensor.shape), "an empty tensor")
     if kind is not Kind.VIEW:
         is_fresh = all(is_dense(tensor) and same_size(tensor.storage_offset(), 0) for tensor in results)
         require(is_fresh, "a result with gaps or overlaps")
@@ -103,8 +110,10 @@ def _domain(node: fx.Node, kind: Kind, symbols: Symbols) -> Domain:
 
 
 def _translate(node: fx.Node, symbols: Symbols) -> Translation:
+    require(node.target is not torch.ops.aten.copy_.default, "an update that no region can make in place")
     rule = RULES.get(str(node.target))
     if rule is None:
+        _check_tensors(node)  # These also keep an op from being decomposed.
         raise Declined("no translation")
     domain = _domain(node, rule.kind, symbols)
     write_node(Writer(domain.is_f64), node, lambda source: Operand.like(value_of(source), "x"))

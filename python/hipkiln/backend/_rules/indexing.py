@@ -16,6 +16,11 @@ def _from_start(w: Writer, index: object, length: Size) -> str:
     return f"where({index} < 0, {index} - {w.number(length, torch.int64)}, {index})"
 
 
+def _after_put(w: Writer, text: str, function: str) -> str:
+    """Only a sum needs rounding, and without a cast the library can update an input at just those places."""
+    return text if function == "set" else w.rounded(text, w.dtype)
+
+
 def _as_vector(index: Operand) -> str:
     return f"reshape({index}, [-1])"
 
@@ -44,7 +49,7 @@ def _index_select(w: Writer, x: Operand, dim: int, index: Operand) -> str:
 def _put_slices(w: Writer, x: Operand, dim: int, index: Operand, updates: str, function: str) -> str:
     axis = x.axis(dim)
     places = _from_start(w, _as_vector(index), x.shape[axis])
-    return w.rounded(f"put({x}, {places}, {updates}, axis={axis}, fn='{function}')", w.dtype)
+    return _after_put(w, f"put({x}, {places}, {updates}, axis={axis}, fn='{function}')", function)
 
 
 @rule("index_add")
@@ -79,7 +84,7 @@ def _scatter(w: Writer, x: Operand, dim: int, index: Operand, source: Any, funct
     require(_cropped(w, x, index, axis) == x.text, "an index that covers only a corner")
     updates = _cropped(w, source, index) if isinstance(source, Operand) else w.converted(source, w.dtype)
     places = _from_start(w, index, x.shape[axis])
-    return w.rounded(f"put_along({x}, {places}, {updates}, axis={axis}, fn='{function}')", w.dtype)
+    return _after_put(w, f"put_along({x}, {places}, {updates}, axis={axis}, fn='{function}')", function)
 
 
 @rule("scatter_add")
@@ -99,7 +104,8 @@ class _Subscript:
         self.axis = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
         self.order = others[: self.axis] + axes + others[self.axis :]
         self.shape = [x.shape[axis] for axis in self.order]
-        if len(axes) == 1:
+        self.is_merged = len(axes) > 1
+        if not self.is_merged:
             self.base, self.index = x.text, given[axes[0]].text
             return
         length = math.prod(x.shape[axis] for axis in axes)
@@ -113,6 +119,8 @@ class _Subscript:
         self.index = f"where({is_valid}, {flat}, {w.number(length, torch.int64)})"
 
     def unmerged(self, w: Writer, text: str) -> str:
+        if not self.is_merged:
+            return text
         inverse = [self.order.index(axis) for axis in range(len(self.order))]
         return f"permute(reshape({text}, {w.shape(self.shape)}), {inverse})"
 
@@ -130,4 +138,4 @@ def _index_put(w: Writer, x: Operand, indices: Sequence[Operand | None], values:
     require(values.rank <= x.rank - len(given) + max(index.rank for index in given), "values of higher rank")
     function, updates = "add" if add else "set", w.converted(values, w.dtype)
     text = f"put({at.base}, {at.index}, {updates}, axis={at.axis}, fn='{function}')"
-    return w.rounded(at.unmerged(w, text), w.dtype)
+    return _after_put(w, at.unmerged(w, text), function)

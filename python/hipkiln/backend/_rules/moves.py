@@ -107,7 +107,7 @@ def _repeat(w: Writer, x: Operand, counts: Sequence[Size]) -> str:
 def _concatenate(w: Writer, parts: Sequence[Operand], dim: int) -> str:
     # An empty part may have another rank.
     texts = [w.converted(x, w.dtype) for x in parts if not any(same_size(size, 0) for size in x.shape)]
-    return w.rounded(f"concat([{', '.join(texts)}], axis={dim})", w.dtype)
+    return f"concat([{', '.join(texts)}], axis={dim})"
 
 
 @rule("constant_pad_nd")
@@ -121,8 +121,7 @@ def _pad(w: Writer, x: Operand, pads: Sequence[Size], value: Any) -> str:
         widths.append(w.shape([before, after]))
     if not widths:
         return text
-    padded = f"pad({text}, [{', '.join(reversed(widths))}], value={w.converted(value, w.dtype)})"
-    return w.rounded(padded, w.dtype)
+    return f"pad({text}, [{', '.join(reversed(widths))}], value={w.converted(value, w.dtype)})"
 
 
 @rule("slice_scatter")
@@ -130,11 +129,11 @@ def _slice_scatter(w: Writer, x: Operand, part: Operand, dim: int, start: Size, 
     axis, source = x.axis(dim), w.converted(part, w.dtype)
     if not same_size(step, 1):
         places = f"arange({w.extent(x.shape[axis])})[{_range(w, start, end, step)}]"
-        return w.rounded(f"put({x}, {places}, {source}, axis={axis})", w.dtype)
+        return f"put({x}, {places}, {source}, axis={axis})"
     first = "0" if start is None else w.extent(start)
     before = subscript(x, axis, f":{first}")
     after = subscript(subscript(x, axis, f"{first}:"), axis, f"{w.extent(part.shape[axis])}:")
-    return w.rounded(f"concat([{before}, {source}, {after}], axis={axis})", w.dtype)
+    return f"concat([{before}, {source}, {after}], axis={axis})"
 
 
 @rule("select_scatter")
