@@ -192,6 +192,27 @@ def test_results_keep_eagers_strides_and_aliasing() -> None:
     assert [torch._C._is_alias_of(*pair) for pair in pairs] == [False, True, True, False]
 
 
+@interpreted
+def test_a_scale_of_rank_0_is_not_rounded_to_16_bits() -> None:
+    check_exactly(torch.mul, torch.tensor([2**-10, 0]).half(), torch.tensor(2.0**17))
+
+
+@interpreted
+def test_max_pooling_picks_eagers_winners_among_ties_and_infinities() -> None:
+    def pool(x: torch.Tensor) -> Any:
+        return functional.max_pool2d(x, (3, 2), (2, 1), 1, return_indices=True)
+
+    def run(candidate: Callable[..., Any]) -> Any:
+        y, winners = candidate(x)
+        return y, winners, torch.autograd.grad(y, x, winners.float())
+
+    x = torch.randint(3, (2, 7, 8)).float()
+    x[0, :4] = -torch.inf
+    x.requires_grad_()
+    assert_close(run(compiled(pool)), run(pool), rtol=0, atol=0)
+    assert not in_pytorch()
+
+
 def update_after_a_product(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     old = x.clone()
     x.mul_(2)

@@ -1,4 +1,4 @@
-"""Which ops are rewritten as simpler ones while tracing, before the graph is cut into forward and backward."""
+"""The ops that are rewritten as simpler ones, before the graph is cut into forward and backward."""
 
 import functools
 from collections.abc import Callable
@@ -22,9 +22,9 @@ _FROM_PYTORCH = """
 
     celu elu elu_backward gelu_backward glu glu_backward hardshrink hardsigmoid hardsigmoid_backward hardswish
     hardswish_backward hardtanh hardtanh_backward leaky_relu leaky_relu_backward log_sigmoid_forward
-    log_sigmoid_backward mish mish_backward _prelu_kernel _prelu_kernel_backward sigmoid_backward silu_backward
-    softplus softplus_backward softshrink softshrink_backward tanh_backward threshold threshold_backward
-    _softmax _safe_softmax _softmax_backward_data _log_softmax _log_softmax_backward_data
+    log_sigmoid_backward mish mish_backward _prelu_kernel _prelu_kernel_backward sigmoid_backward
+    silu_backward softplus softplus_backward softshrink softshrink_backward tanh_backward threshold
+    threshold_backward _softmax _safe_softmax _softmax_backward_data _log_softmax _log_softmax_backward_data
     native_dropout_backward
 
     native_layer_norm native_layer_norm_backward native_group_norm native_group_norm_backward _fused_rms_norm
@@ -33,17 +33,17 @@ _FROM_PYTORCH = """
     _batch_norm_with_update_functional _batch_norm_no_update batch_norm_backward cudnn_batch_norm
     cudnn_batch_norm_backward miopen_batch_norm miopen_batch_norm_backward
 
-    binary_cross_entropy_with_logits huber_loss huber_loss_backward mse_loss mse_loss_backward nll_loss_forward
-    nll_loss2d_forward nll_loss2d_backward smooth_l1_loss smooth_l1_loss_backward
+    binary_cross_entropy_with_logits huber_loss huber_loss_backward mse_loss mse_loss_backward
+    nll_loss_forward nll_loss2d_forward nll_loss2d_backward smooth_l1_loss smooth_l1_loss_backward
     soft_margin_loss soft_margin_loss_backward
 
     aminmax count_nonzero dist norm linalg_vector_norm logsumexp nansum std.correction std_mean.correction
 
     zeros zeros_like ones ones_like new_zeros new_ones new_full zero eye fill.Tensor stack roll rot90
-    split.Tensor slice_backward select_backward pixel_shuffle pixel_unshuffle
-    alias_copy expand_copy permute_copy squeeze_copy t_copy transpose_copy unsqueeze_copy narrow_copy
-    split_with_sizes_copy unbind_copy
-    reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d replication_pad3d
+    split.Tensor slice_backward select_backward pixel_shuffle pixel_unshuffle alias_copy expand_copy
+    permute_copy squeeze_copy t_copy transpose_copy unsqueeze_copy narrow_copy split_with_sizes_copy
+    unbind_copy reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d
+    replication_pad3d
 """
 
 
@@ -58,7 +58,7 @@ def _is_worth_decomposing(tensor: torch.Tensor) -> bool:
 
 
 def _guarded(op: Any, decompose: Callable[..., Any]) -> Callable[..., Any]:
-    """Leaves the op whole where its parts would run in PyTorch, and keeps a new result from being an alias."""
+    """Leaves the op whole where its parts would run in PyTorch, and keeps new results from aliasing."""
 
     def guarded(*arguments: Any, **keywords: Any) -> Any:
         tensors = [leaf for leaf in tree_leaves((arguments, keywords)) if isinstance(leaf, torch.Tensor)]
