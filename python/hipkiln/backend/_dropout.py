@@ -14,7 +14,7 @@ from ._sizes import example
 def uniform(seed: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
     """A region normally computes this itself, and gets the same numbers."""
     result = seed.new_empty(shape, dtype=torch.float32)
-    hipkiln.fused(f"y = uniform({list(shape)}, seed)", seed=seed, y=result)
+    hipkiln.fused(f"y = uniform({list(shape)}, seed)", seed=seed, y=result)  # type: ignore[attr-defined]
     return result
 
 

@@ -11,6 +11,8 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 import hipkiln
 
+from .._core import IndexError as BadIndex
+from .._core import SpecError
 from ._program import Region, write_program
 from ._report import record_refused
 from ._sizes import MOST_REMEMBERED, evaluate
@@ -56,10 +58,10 @@ class Launcher:
             arguments[name] = torch.empty_strided(shape, strides, dtype=dtype, device=device)
             results.append(arguments[name])
         try:
-            hipkiln.fused(text, **arguments)
-        except hipkiln.IndexError:
+            hipkiln.fused(text, **arguments)  # type: ignore[attr-defined]
+        except BadIndex:
             raise
-        except hipkiln.SpecError as error:  # Nothing has run.
+        except SpecError as error:  # Nothing has run.
             self._note_refusal(str(error).partition("\n")[0])
             self._run_in_pytorch(inputs, results)
         return results
