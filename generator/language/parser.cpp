@@ -24,8 +24,9 @@ constexpr std::array<std::string_view, 4> levels[] = {{"|"},        {"^"},      
 template <class Number, class... Base>
 std::optional<Number> whole_text_as(std::string_view digits, Base... base) {
   Number value = 0;
-  const char* end = digits.data() + digits.size();
-  const auto result = std::from_chars(digits.data(), end, value, base...);
+  const char* start = std::to_address(digits.begin());
+  const char* end = start + digits.size();
+  const auto result = std::from_chars(start, end, value, base...);
   return result.ec == std::errc{} && result.ptr == end ? std::optional(value) : std::nullopt;
 }
 

@@ -49,7 +49,7 @@ void reduce_backward(OpBuilder& op) {
            statistic.of_integers == OfIntegers::real ? statistic.result_dtype(dy.type) : dy.type);
 }
 
-const Dims& with_replicas(const std::string& name, const Dims& shape) {
+Dims with_replicas(const std::string& name, const Dims& shape) {
   if (shape.empty()) refuse("tensor '{}': shape [] has rank 0, so no leading axis of replicas", name);
   return shape;
 }

@@ -8,6 +8,7 @@ namespace hipkiln::plan::gpu {
 namespace {
 
 constexpr int buckets = 4096;
+constexpr int bucket_bytes = 4;
 constexpr int entry_bytes = 24;
 constexpr int pieces_in_flight = 2;
 constexpr int thread_pieces = 16;
@@ -45,7 +46,7 @@ Proposal propose_replace_rows(const ScatterStage& stage, Planning& planning) {
   config.most_block_threads = most_threads;
   const std::int64_t block_slots = std::min(wanted, (config.threads - 1) * row_slots);
   config.blocks = divide_up(rows * row_slots, block_slots);
-  config.shared_bytes = buckets * sizeof(std::uint32_t) + (config.threads + 1) * std::size_t{entry_bytes};
+  config.shared_bytes = buckets * bucket_bytes + (config.threads + 1) * entry_bytes;
 
   config.geometry.add_struct("runs", runs_geometry(axes, config.pieces));
   config.geometry.add_divisor("row_slots", row_slots);
