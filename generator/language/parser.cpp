@@ -5,6 +5,7 @@
 #include <charconv>
 #include <initializer_list>
 #include <limits>
+#include <memory>
 #include <span>
 #include <utility>
 

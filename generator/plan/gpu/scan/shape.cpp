@@ -24,11 +24,11 @@ constexpr std::int64_t most_together = 16;
 constexpr std::int64_t most_carried_tiles = 32;
 // Splitting costs a launch, and pays only where it spares more than so many trips to memory.
 constexpr std::int64_t few_tiles = 3;
-constexpr int blocks_to_fill_a_unit =
-    8;                            // Twice those that run at once, so that the last ones matter little.
-constexpr int strip_bytes = 256;  // Memory serves shorter scattered runs more slowly.
+// Twice those that run at once, so that the last ones matter little.
+constexpr std::int64_t blocks_to_fill_a_unit = 8;
+constexpr int strip_bytes = 256;          // Memory serves shorter scattered runs more slowly.
 constexpr int least_row_step_bytes = 64;  // What a row's lanes load side by side.
-constexpr int post_share = 50;            // A tile's inputs should be so many times the totals that it posts.
+constexpr std::int64_t post_share = 50;   // A tile's inputs should be so many times the totals that it posts.
 constexpr std::int64_t most_streamed_rows = 32;  // A lane's: as with `most_together`.
 constexpr std::int64_t streamed_unroll = 4;
 constexpr std::int64_t streamed_items = 32;

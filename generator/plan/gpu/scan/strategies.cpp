@@ -78,7 +78,7 @@ KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& n
   geometry.add("batches", shape.batches);
   const std::int64_t tiles_ahead =
       shape.is_split && !shape.columns
-          ? planning.tuned(key::ahead, 2 * target.typical_units) / shape.item_blocks()
+          ? planning.tuned(key::ahead, std::int64_t{2} * target.typical_units) / shape.item_blocks()
           : 0;
   geometry.add("ahead", std::min(tiles_ahead * shape.lanes * shape.unroll, shape.slots));
   config.set("columns", shape.columns);

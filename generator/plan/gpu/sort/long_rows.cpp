@@ -132,7 +132,7 @@ class RadixSort {
     config.geometry.add_divisor("tiles", tiles());
     config.geometry.add("pass", pass);
     config.geometry.add("ahead", planning_.is_on(key::prefetch, true)
-                                     ? planning_.target.typical_units * pass_threads * keys_
+                                     ? std::int64_t{planning_.target.typical_units} * pass_threads * keys_
                                      : 0);
     config.geometry.add("parts", parts_);
     config.geometry.add("notices", notices_);
