@@ -103,7 +103,7 @@ class Writer {
     return {{named.text, named.shape}, dtype_, named.is_whole};
   }
 
-  Term perhaps_indexed(Term named) {
+  Term perhaps_indexed(const Term& named) {
     if (named.degree > most_degree() || !can_index(named, 0.55)) return perhaps_viewed(named);
     return {indexed(builder_, operand_of(named)), named.shape, named.degree + 1};
   }

@@ -65,7 +65,7 @@ void check_against_each_entry(const Context& context, const ListPlan& plan, cons
                               ScalarValues scalars = {}) {
   const Context reference("reference");
   Memory got(plan);
-  Memory wanted = got;
+  Memory wanted(plan);
   plan.run(context, got.buffers(), nullptr, scalars);
   const std::vector<const void*> buffers = wanted.buffers();
   const std::size_t count = plan.buffer_count() / plan.size();
