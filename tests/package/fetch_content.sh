@@ -12,6 +12,7 @@ FetchContent_MakeAvailable(hipkiln)
 add_executable(first_call first_call.cpp)
 target_link_libraries(first_call PRIVATE hipkiln::hipkiln)
 END
+export CCACHE_BASEDIR=$work  # So that a ccache that is in use serves the next run, in another folder.
 cmake -B built -G Ninja -Durl="file://$SOURCE" -Dcommit="$commit" >/dev/null
 
 steps=$(ninja -C built -t commands all)

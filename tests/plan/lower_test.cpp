@@ -10,7 +10,7 @@
 namespace hipkiln::test {
 namespace {
 
-const Dims large{4096, 4096};
+Dims large() { return {4096, 4096}; }
 
 std::size_t programs_for(const std::string& text, const Dims& shape, std::string_view inputs = "x") {
   return lower::lower(fused(text, shape, inputs)).programs.size();
@@ -50,8 +50,8 @@ TEST_CASE("a reduction shares its axes with the values that meet it again, throu
   CHECK(kernels_for("y = permute(softmax(x), [1, 0, 2])", {64, 64, 512}) == 1);
   CHECK(
       kernels_for("g = reshape(x, [4096, 32, 128]); y = reshape(g / max(abs(g), axes=[2]), [4096, 4096]) + x",
-                  large) == 1);
-  CHECK(kernels_for("i = arange(4096); y = softmax(where(i[:, None] >= i, x, -inf))", large) == 1);
+                  large()) == 1);
+  CHECK(kernels_for("i = arange(4096); y = softmax(where(i[:, None] >= i, x, -inf))", large()) == 1);
 }
 
 TEST_CASE("equal parts of an output are stores of one loop") {
@@ -62,16 +62,16 @@ TEST_CASE("equal parts of an output are stores of one loop") {
 TEST_CASE("a value is stored where that moves fewer bytes than computing it again") {
   const std::string twice = "; y = h - max(h) - sum(h * h)";
   const std::string thrice = "; y = h - max(h - mean(h, axes=[0, 1])) - sum(h, axes=[1, 2])";
-  CHECK(programs_for("h = a + b" + twice, large, "ab") == 1);
-  CHECK(programs_for("h = a + b + c + d" + twice, large, "abcd") == 2);
+  CHECK(programs_for("h = a + b" + twice, large(), "ab") == 1);
+  CHECK(programs_for("h = a + b + c + d" + twice, large(), "abcd") == 2);
   CHECK(programs_for("h = a + b + c + d" + twice, {64, 64}, "abcd") == 1);  // A launch costs more.
-  CHECK(programs_for("h = a + b + c" + twice, large, "abc") == 1);
+  CHECK(programs_for("h = a + b + c" + twice, large(), "abc") == 1);
   CHECK(programs_for("h = a + b + c" + thrice, {64, 512, 512}, "abc") == 2);
   // Rows that stay on chip are read once either way, and so are inputs that are needed anyway.
-  CHECK(programs_for("h = a + b + c + d; y = h - max(h, axes=[1])", large, "abcd") == 1);
-  CHECK(programs_for("h = a + b + c + d; y = h * a * b * c * d - max(h * a * b * c * d)", large, "abcd") ==
+  CHECK(programs_for("h = a + b + c + d; y = h - max(h, axes=[1])", large(), "abcd") == 1);
+  CHECK(programs_for("h = a + b + c + d; y = h * a * b * c * d - max(h * a * b * c * d)", large(), "abcd") ==
         2);
-  CHECK(programs_for("h = a + b + c + d; y = h * a * b * c * d - max(h + a * b * c * d)", large, "abcd") ==
+  CHECK(programs_for("h = a + b + c + d; y = h * a * b * c * d - max(h + a * b * c * d)", large(), "abcd") ==
         1);
 }
 
@@ -79,13 +79,13 @@ TEST_CASE("a filter that is written as slices of a pad is one program") {
   std::string text = "p = pad(x, [[2, 2], [2, 2]]); y = 0";
   for (int tap = 0; tap < 25; ++tap)
     text += fmt::format(" + p[{0}:{0} + 4096, {1}:{1} + 4096]", tap / 5, tap % 5);
-  CHECK(programs_for(text, large) == 1);
+  CHECK(programs_for(text, large()) == 1);
 }
 
 TEST_CASE("what windows would repeat is stored if it is dear") {
   const std::string pool = "; y = max(windows(h, [3, 3]), axes=[2, 3])";
-  CHECK(programs_for("h = relu(x)" + pool, large) == 1);
-  CHECK(programs_for("h = erf(tanh(exp(x)))" + pool, large) == 2);
+  CHECK(programs_for("h = relu(x)" + pool, large()) == 1);
+  CHECK(programs_for("h = erf(tanh(exp(x)))" + pool, large()) == 2);
   CHECK(programs_for("h = sum(x, axes=[2], keepdims=False)" + pool, {1024, 1024, 16}) == 2);
 }
 
@@ -139,7 +139,7 @@ TEST_CASE("an update is staged only if it would overwrite what is still to be re
 
 TEST_CASE("an output may be an input that earlier programs read anywhere, or its own reads in place") {
   const auto pairs = [](const std::string& text) {
-    return lower::lower(fused(text, large, "abcd")).in_place.size();
+    return lower::lower(fused(text, large(), "abcd")).in_place.size();
   };
   CHECK(pairs("y = a + b + c + d") == 4);
   CHECK(pairs("y = flip(a) + b + c + d") == 3);

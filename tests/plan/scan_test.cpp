@@ -29,12 +29,12 @@ std::string strategy_of(const Dims& shape, int axis) {
 }
 
 // Tiles of 64 values or 16 rows, so that short scans have several levels of spans.
-const plan::Tuning small_tiles{{"block", 64}, {"vector", 1}, {"unroll", 1}, {"items", 4}};
+plan::Tuning small_tiles() { return {{"block", 64}, {"vector", 1}, {"unroll", 1}, {"items", 4}}; }
 
 // Runs in place, and checks that each value is read once and written once.
 template <class T>
 std::vector<T> scanned(const Context& context, const Spec& spec, std::vector<T> values) {
-  const Plan plan = runtime::prepare(context, spec, small_tiles);
+  const Plan plan = runtime::prepare(context, spec, small_tiles());
   const Buffer workspace = context.allocate(plan.workspace_bytes());
   const runtime::KernelTraffic traffic =
       runtime::count_traffic([&](Stream stream) {

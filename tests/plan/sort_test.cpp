@@ -99,7 +99,7 @@ std::string check(const std::string& target, DType dtype, const Job& job, const 
   std::vector<const void*> buffers{x.data(), y.data()};
   if (job.has_places) buffers.push_back(z.data());
   plan.launch(buffers, workspace.as_workspace());
-  CHECK(std::memcmp(y.data(), values.data(), y.size() * sizeof(T)) == 0);
+  CHECK((std::memcmp(y.data(), values.data(), y.size() * sizeof(T)) == 0));
   if (job.has_places) CHECK((z == places));
   return summary_of(runtime::schedule_of(plan));
 }
