@@ -2,6 +2,7 @@ set(strategies ${CMAKE_CURRENT_SOURCE_DIR}/strategies.json)
 set(rings ${CMAKE_CURRENT_SOURCE_DIR}/ring.json)
 
 hipkiln_test(plan hipkiln_cli)
+set_tests_properties(plan PROPERTIES COST 1000)  # The longest of the quick ones, so it starts first.
 target_compile_definitions(test_plan PRIVATE
   STRATEGIES="${strategies}" RINGS="${rings}" WORKLOADS="${PROJECT_SOURCE_DIR}/bench/workloads"
   PLAN_FOLDER="${PROJECT_SOURCE_DIR}/generator/plan")
