@@ -10,6 +10,7 @@
 
 #include "generator/emit/expressions.hpp"
 #include "generator/plan/arguments.hpp"
+#include "generator/plan/cpu/borders.hpp"
 #include "generator/scalar/functions.hpp"
 #include "generator/spec/layout.hpp"
 
@@ -51,10 +52,9 @@ constexpr std::string_view accumulate_pattern = R"(  template <int n>
 
 // Whether it has elements, and 32 bits reach them all.
 bool is_short(const ir::Tensor& tensor) {
-  std::int64_t reach = 0;
-  for (std::size_t d = 0; d < tensor.shape.size(); ++d)
-    reach += std::abs(tensor.strides[d]) * (tensor.shape[d] - 1);
-  return spec::element_count(tensor.shape) > 0 && reach <= std::numeric_limits<std::int32_t>::max();
+  if (spec::element_count(tensor.shape) == 0) return false;
+  const auto [least, greatest] = plan::cpu::span_of(tensor);
+  return greatest - least <= std::numeric_limits<std::int32_t>::max();
 }
 
 class StepWriter {
@@ -200,13 +200,18 @@ class StepWriter {
     return text + reads + " ";
   }
 
+  [[nodiscard]] std::set<ir::NodeId> operands_of_totals() const {
+    std::set<ir::NodeId> needed;
+    for (const plan::Total& total : step_.totals)
+      needed.insert({total.operand, total.restart.value_or(total.operand)});
+    return needed;
+  }
+
   // All but those that only `gather` needs.
   [[nodiscard]] std::set<ir::NodeId> applied_nodes() const {
     if (among(whole_.gathers).empty() && among(whole_.shared).empty())
       return {step_.nodes.begin(), step_.nodes.end()};
-    std::set<ir::NodeId> needed;
-    for (const plan::Total& total : step_.totals)
-      needed.insert({total.operand, total.restart.value_or(total.operand)});
+    std::set<ir::NodeId> needed = operands_of_totals();
     for (const plan::Write& write : step_.writes)
       needed.insert({write.value, write.when.value_or(write.value)});
     for (const int store : step_.scatters) {
@@ -228,11 +233,8 @@ class StepWriter {
   // What follows from a total that isn't yet the true one must not run: it might report a bad index.
   [[nodiscard]] std::string accumulate() const {
     if (body_.stage->work != plan::Work::scan || step_.totals.empty()) return "";
-    std::set<ir::NodeId> needed;
-    for (const plan::Total& total : step_.totals)
-      needed.insert({total.operand, total.restart.value_or(total.operand)});
     std::string text;
-    for (const ir::NodeId id : with_operands(needed)) text += statement(id);
+    for (const ir::NodeId id : with_operands(operands_of_totals())) text += statement(id);
     for (std::size_t total = 0; total < step_.totals.size(); ++total) text += addition(total);
     return fmt::format(accumulate_pattern, text);
   }

@@ -26,10 +26,9 @@ constexpr std::int64_t updates_a_copied_element = 16;
 constexpr std::int64_t least_copies = 8;
 constexpr std::int64_t most_copies = 1024;
 
-Value spread_to(Value value, std::size_t rank) {
-  Dims shape = value.shape();
+Dims at_rank(Dims shape, std::size_t rank) {
   shape.insert(shape.begin(), rank - shape.size(), 1);
-  return reshape(value, shape);
+  return shape;
 }
 
 class Settler {
@@ -57,9 +56,8 @@ class Settler {
     if (base_.type == updates_.type) return with(collisions);
     if (spec::element_count(base_.shape()) / elements_an_update > spec::element_count(updates_.shape()))
       return sorted();
-    const DType own = base_.type;
     scatter_.base = base_.to(updates_.type).id;
-    return saturated(with(collisions), own).to(own);
+    return in_base_dtype(with(collisions));
   }
 
  private:
@@ -96,23 +94,25 @@ class Settler {
     apart.insert(apart.begin() + d, copies);
     shape[d] *= copies;
     scatter_.base = broadcast(updates_.constant(info_of(fold).of_none), shape).id;
-    const Value totals = reduce(fold, reshape(with(Collisions::atomic), apart), graph::Axes{1} << d);
+    const Value totals = reduce(fold, reshape(with(Collisions::atomic), apart), graph::axis(d));
     const Value total = call(info_of(fold).fold, base_.to(updates_.type), reshape(totals, base_.shape()));
-    return (base_.type == total.type ? total : saturated(total, base_.type)).to(base_.type);
+    return in_base_dtype(total);
   }
 
-  Value saturated(Value value, DType dtype) {
-    if (is_floating(dtype)) return value;
-    const auto [least, greatest] = scalar::whole_numbers_of(dtype);
-    return minimum(maximum(value, builder_.constant(value.type, least)),
-                   builder_.constant(value.type, greatest));
+  // An integer saturates.
+  Value in_base_dtype(Value total) {
+    if (total.type == base_.type || is_floating(base_.type)) return total.to(base_.type);
+    const auto [least, greatest] = scalar::whole_numbers_of(base_.type);
+    return minimum(maximum(total, builder_.constant(total.type, least)),
+                   builder_.constant(total.type, greatest))
+        .to(base_.type);
   }
 
   // Whether the index and the condition vary only along the scatter's dimension.
   [[nodiscard]] bool picks_whole_rows() const {
     return std::ranges::all_of(
         std::array{scatter_.index, scatter_.when.value_or(scatter_.index)}, [&](NodeId id) {
-          const Dims shape = spread_to(builder_.value_of(id), updates_.shape().size()).shape();
+          const Dims shape = at_rank(builder_.value_of(id).shape(), updates_.shape().size());
           return spec::element_count(shape) == shape[scatter_.dimension];
         });
   }
@@ -126,7 +126,7 @@ class Settler {
     Value keys = builder_.value_of(scatter_.index).to(type);
     if (scatter_.when) keys = select(builder_.value_of(*scatter_.when), keys, end);
     if (extent <= std::numeric_limits<std::uint16_t>::max()) keys = keys.to(DType::u16);
-    Dims shape = spread_to(keys, updates_.shape().size()).shape();
+    Dims shape = at_rank(keys.shape(), updates_.shape().size());
     shape[d] = count_;
     keys = broadcast(keys, shape);
 
@@ -144,7 +144,7 @@ class Settler {
     if (scatter_.fold && start.shape().empty()) {
       const Value total =
           call(info_of(*std::exchange(scatter_.fold, {})).fold, start.to(values.type), values);
-      values = (base_.type == total.type ? total : saturated(total, base_.type)).to(base_.type);
+      values = in_base_dtype(total);
     }
     scatter_.index = places.id;
     scatter_.updates = values.id;

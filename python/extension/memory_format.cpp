@@ -6,7 +6,6 @@
 #include "generator/ops/graph_of.hpp"
 #include "generator/spec/float_mode.hpp"
 #include "generator/spec/layout.hpp"
-#include "runtime/api/prepared_plan.hpp"
 
 namespace hipkiln::python {
 namespace {
@@ -77,15 +76,7 @@ std::shared_ptr<const runtime::CallPlan> plan_keeping_format(runtime::Engine& en
   const DefaultFloatMode mode;
   runtime::Call::Description description = call.describe();
   keep_memory_format(description.spec);
-  runtime::CallPlan made{.key = std::string(call.key()), .plan = engine.prepare(description.spec)};
-  for (const TensorLayout& tensor : made.plan.tensors())
-    made.sources.push_back(runtime::source_of(tensor, description));
-  const auto& rules = runtime::Access::prepared(made.plan).scalar_rules();
-  made.scalar_sources.resize(rules.scalars().size(), runtime::CallPlan::not_given);
-  for (int source = 0; source < std::ssize(description.scalars); ++source) {
-    if (const auto index = rules.find(description.scalars[source])) made.scalar_sources[*index] = source;
-  }
-  return std::make_shared<const runtime::CallPlan>(std::move(made));
+  return engine.make_plan(call, description);
 }
 
 }  // namespace hipkiln::python

@@ -116,18 +116,22 @@ std::vector<std::future<Plan>> Engine::prepare_async(std::vector<Spec> specs) {
 
 std::shared_ptr<const CallPlan> Engine::add_plan(const Call& call) {
   const DefaultFloatMode mode;
-  const Call::Description description = call.describe();
-  auto added =
-      std::make_shared<CallPlan>(CallPlan{std::string(call.key()), prepare(description.spec), {}, {}});
-  for (const TensorLayout& tensor : added->plan.tensors())
-    added->sources.push_back(source_of(tensor, description));
-  const ScalarRules& rules = Access::prepared(added->plan).scalar_rules();
-  added->scalar_sources.resize(rules.scalars().size(), CallPlan::not_given);
-  for (int source = 0; source < std::ssize(description.scalars); ++source) {
-    if (const auto index = rules.find(description.scalars[source])) added->scalar_sources[*index] = source;
-  }
+  std::shared_ptr<const CallPlan> added = make_plan(call, call.describe());
   plans_.insert(added);
   return added;
+}
+
+std::shared_ptr<const CallPlan> Engine::make_plan(const Call& call, const Call::Description& description) {
+  auto made =
+      std::make_shared<CallPlan>(CallPlan{std::string(call.key()), prepare(description.spec), {}, {}});
+  for (const TensorLayout& tensor : made->plan.tensors())
+    made->sources.push_back(source_of(tensor, description));
+  const ScalarRules& rules = Access::prepared(made->plan).scalar_rules();
+  made->scalar_sources.resize(rules.scalars().size(), CallPlan::not_given);
+  for (int source = 0; source < std::ssize(description.scalars); ++source) {
+    if (const auto index = rules.find(description.scalars[source])) made->scalar_sources[*index] = source;
+  }
+  return made;
 }
 
 Workspaces::Lease Engine::lease(const std::shared_ptr<const PreparedPlan>& plan, Stream stream) {

@@ -36,6 +36,8 @@ class Engine {
   // The steps of a one-line call: `find_plan`, `add_plan` if that gives null, and `run`.
   std::shared_ptr<const CallPlan> find_plan(const Call& call) { return plans_.find(call.key()); }
   std::shared_ptr<const CallPlan> add_plan(const Call& call);
+  // For a caller that changes the call's description, and keeps the plan itself.
+  std::shared_ptr<const CallPlan> make_plan(const Call& call, const Call::Description& description);
   void run(const CallPlan& found, const Call& call, std::span<const void* const> buffers, Stream stream,
            const Workspace* callers = nullptr);
 
