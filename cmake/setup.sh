@@ -22,7 +22,7 @@ packages=(
   # hipRTC, for AMD targets.
   libamdhip64-dev libhiprtc-builtins5 rocm-device-libs
   # The tests.
-  doctest-dev llvm-22 redis-server python3-dev python3-venv python3-numpy python3-pytest python3-jsonschema
+  doctest-dev doxygen llvm-22 redis-server python3-dev python3-venv python3-numpy python3-pytest python3-jsonschema
   "$@"
 )
 
