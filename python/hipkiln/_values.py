@@ -211,6 +211,7 @@ class Value:
 
     @property
     def ndim(self) -> int:
+        """The rank, which is known only for an array that is an argument."""
         if self._is_list:
             raise TypeError("the arrays of a list may differ in rank, so it isn't known while tracing")
         if self._rank is None:
@@ -219,11 +220,13 @@ class Value:
 
     @property
     def shape(self) -> tuple[Value, ...] | Shape:
+        """The extents, as traced values. Those of a computed value can only be taken one by one."""
         if self._rank is None:
             return Shape(self.copy())
         return tuple(size(self, axis) for axis in range(self._rank))
 
     def astype(self, dtype: object) -> Value:
+        """As `expr.cast`."""
         return converted("cast", self, dtype)
 
     def copy(self) -> Value:

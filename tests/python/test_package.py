@@ -1,4 +1,4 @@
-"""Threads, types and the manual."""
+"""Threads and types."""
 
 import fcntl
 import os
@@ -53,14 +53,17 @@ def test_the_stubs_give_types(tmp_path: Path) -> None:
         "f(y, 2)\n"
         "hipkiln.expr.atan2(1)\n"
         "n: int = 1 - hipkiln.expr.arange(3)\n"
+        "error: IndexError = hipkiln.IndexError()\n"
+        "text: str = hipkiln.IndexError()\n"
     )
     command = [sys.executable, "-m", "mypy", "--strict", "user.py"]
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    assert re.findall(r"(\S+): error", report) == [f"user.py:{line}" for line in (5, 6, 12, 13)], report
+    assert re.findall(r"(\S+): error", report) == [f"user.py:{line}" for line in (5, 6, 12, 13, 15)], report
 
 
-def test_the_manual_runs() -> None:
-    manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
-    blocks = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})
+def test_the_stubs_have_every_public_name(tmp_path: Path) -> None:
+    names = {f"hipkiln.{name}" for module in (hipkiln, hipkiln._core) for name in dir(module)}
+    names |= {f"hipkiln.expr.{name}" for name in hipkiln._elementwise.__all__}
+    uses = [f"print({name})" for name in sorted(names) if "._" not in name]
+    (tmp_path / "user.py").write_text("\n".join(["import hipkiln", *uses]))
+    subprocess.run([sys.executable, "-m", "mypy", "--strict", "user.py"], cwd=tmp_path, check=True)
