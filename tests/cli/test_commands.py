@@ -217,11 +217,3 @@ def test_selfcheck_writes_one_report(hipkiln):
     assert (
         "no spec matches" in hipkiln("selfcheck", "--device", "reference", "--filter", "?", status=2).stderr
     )
-
-
-def test_the_readme_commands_run(hipkiln):
-    Path("examples").symlink_to(ROOT / "examples")
-    commands = re.findall(r"^build/bin/(hipkiln .*)", (ROOT / "README.md").read_text(), re.MULTILINE)
-    assert commands
-    for command in commands:
-        hipkiln.run(["sh", "-c", command], status=0)

@@ -1,4 +1,4 @@
-"""The manual's specs run, and its op reference and the JSON Schema agree with the op table."""
+"""The manual's op reference and the JSON Schema agree with the op table."""
 
 import json
 import re
@@ -8,22 +8,6 @@ import jsonschema
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = ["README.md", "docs/specs.md", "docs/ops.md", "docs/fused.md", "docs/migrating.md"]
-
-
-def specs_in(page):
-    return re.findall(r"^```json\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
-
-
-def without_comments(text):
-    return json.loads(re.sub(r"^\s*//.*", "", text, flags=re.MULTILINE))
-
-
-@pytest.mark.parametrize("device", ["cpu", "sim:gfx90a"])
-@pytest.mark.parametrize("page", PAGES)
-def test_the_specs_on_a_page_pass(hipkiln, page, device):
-    Path("page.json").write_text(f"[{','.join(specs_in(page))}]")
-    assert hipkiln.json("test", "page.json", "--device", device)["passed"] >= len(specs_in(page)) > 0
 
 
 def test_the_reference_has_each_op_with_its_attributes_and_tensors(hipkiln):
@@ -46,8 +30,6 @@ def schema(hipkiln):
 def test_the_schema_accepts_valid_specs(hipkiln, schema):
     schema.validate([op["example"] for op in hipkiln.json("ops")])
     schema.validate(json.loads(hipkiln("random", 100).stdout))
-    for text in (text for page in PAGES for text in specs_in(page)):
-        schema.validate(without_comments(text))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Lists of arrays, against PyTorch's optimiser and against a call for each entry."""
 
 import os
-import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -179,14 +178,6 @@ def test_a_recording_builds_the_kernel_of_every_size(tmp_path: Path) -> None:
     run("-c", script([4, 100]), HIPKILN_RECORD=record)
     run("-m", "hipkiln", "build", record, "--target", "cpu", HIPKILN_CACHE_DIR=cache)
     run("-c", script([7, 50000]), HIPKILN_CACHE_DIR=cache, HIPKILN_STRICT="1")
-
-
-def test_the_manual_runs() -> None:
-    manual = (Path(__file__).parents[2] / "docs/lists.md").read_text()
-    names: dict[str, Any] = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
-    for parameter, norm in zip(names["p"], names["norms"], strict=True):
-        torch.testing.assert_close(norm.squeeze(), parameter.grad.norm())
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

@@ -1,0 +1,2 @@
+# @ cmake --install
+PREFIX/bin/hipkiln --version

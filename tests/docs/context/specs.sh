@@ -1,0 +1,2 @@
+# @ --schema
+python3 -m json.tool hipkiln.schema.json >/dev/null
