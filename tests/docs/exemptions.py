@@ -1,11 +1,10 @@
-"""Where the manual isn't run as it is written, and why. Each key is a regular expression."""
+"""Where the manual isn't run as it is written, and why. Regular expressions find the places."""
 
 # Shell commands that are only parsed, with their options and the checkout's files that they name.
 NOT_RUN = {
     r"^cmake/setup\.sh": "it installs the system's packages; .ci/run starts with it",
     r"^tests/run\.sh": "it runs this test",
     r"^pip install \.": "it compiles the library; the test `wheel` does so",
-    r"^python3 -m venv": "it only prepares for pip",
     r"^cmake --preset": "a build with sanitizers takes longer than all the tests",
     r"^export HIPKILN_REMOTE_CACHE=": "it names another machine; the test `compiler` starts a server",
     r"^(python3 )?bench/(?!draw)\w+\.py": "a benchmark takes minutes, and most need a GPU",
@@ -29,7 +28,8 @@ STAND_INS = {
     r"^hipkiln serve .*&": r"\g<0> until hipkiln serve --status; do sleep 0.1; done",
 }
 
-# Blocks of `text` that no example of their page prints, such as diagrams.
-UNCHECKED_TEXTS: dict[str, str] = {
-    r"declined   held_rows: one pass": "out of date: `explain` joins the strategies that have one reason",
+# For each page, the blocks of `text` that none of its examples prints, such as diagrams.
+UNCHECKED_TEXTS = {
+    "cli": {"declined   held_rows:": "out of date: `explain` joins the strategies that have one reason"},
+    "install": {"NVRTC +missing": "it needs a machine without NVRTC"},
 }

@@ -47,7 +47,7 @@ def test_the_examples_run(reader_of: Readers, page: Path, language: str) -> None
 def test_the_examples_print_what_is_shown(reader_of: Readers, page: Path, language: str) -> None:
     output = "".join(reader_of(page).output_of(kind) for kind in RUNNERS if has_program(page, kind))
     for text in examples(page, language):
-        if not any(re.search(pattern, text) for pattern in UNCHECKED_TEXTS):
+        if not any(re.search(pattern, text) for pattern in UNCHECKED_TEXTS.get(page.stem, {})):
             assert first_line_missing(text, output) is None, output
 
 
@@ -58,9 +58,10 @@ def test_no_block_is_passed_over(page: Path) -> None:
 
 def test_every_exemption_and_context_is_used() -> None:
     commands = [line for page in PAGES for block in examples(page, "sh") for line in shell.commands_in(block)]
-    texts = [text for page in PAGES for text in examples(page, "text")]
-    for patterns, subjects in ((NOT_RUN | STAND_INS, commands), (UNCHECKED_TEXTS, texts)):
-        assert [pattern for pattern in patterns if not any(map(re.compile(pattern).search, subjects))] == []
+    subjects = dict.fromkeys(NOT_RUN | STAND_INS, commands)
+    for page in PAGES:
+        subjects |= dict.fromkeys(UNCHECKED_TEXTS.get(page.stem, {}), examples(page, "text"))
+    assert [key for key, texts in subjects.items() if not any(re.search(key, text) for text in texts)] == []
     used = {context_file(page, language) for page in PAGES for language in RUNNERS}
     assert set(CONTEXTS.glob("*.*")) - used == {CONTEXTS / "project.cmake"}
 
