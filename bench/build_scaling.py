@@ -16,7 +16,7 @@ def build(program: str, specs: list[str], target: str, jobs: int) -> tuple[int, 
     with tempfile.TemporaryDirectory() as cache:
         alone = {"CACHE_DIR": cache, "CACHE_PATH": "", "REMOTE_CACHE": "", "SERVICE": "off"}
         environment = os.environ | {f"HIPKILN_{name}": value for name, value in alone.items()}
-        command = [program, "build", *specs, "--target", target, "-j", str(jobs), "--json"]
+        command = [program, "build", *specs, "--no-general", "--target", target, "-j", str(jobs), "--json"]
         start = time.perf_counter()
         result = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
         return json.loads(result.stdout)["compiled"], time.perf_counter() - start

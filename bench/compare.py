@@ -125,7 +125,9 @@ def compare(arguments: argparse.Namespace) -> dict[str, Any]:
         for text in arguments.filter.split(","):
             chosen = [*selection, "--filter", text] if text else selection
             found |= {json.dumps([case.name, case.spec]): case for case in build.cases(chosen, target)}
-            build.report("build", *chosen, "--target", target, "-j", str(arguments.jobs), "--json")
+            build.report(
+                "build", *chosen, "--no-general", "--target", target, "-j", str(arguments.jobs), "--json"
+            )
         workloads[title] = list(found.values())
 
     device = torch_device(arguments.device)

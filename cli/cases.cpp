@@ -44,10 +44,10 @@ graph::Graph Entry::graph() const {
   }
 }
 
-std::vector<Entry> parse_entries(std::string_view text, const std::string& file) {
+std::vector<Entry> parse_entries(std::string_view text, const std::string& file, bool keeps_ranges) {
   std::vector<Entry> entries;
   try {
-    for (spec::Case& test_case : spec::parse_cases(text)) {
+    for (spec::Case& test_case : spec::parse_cases(text, keeps_ranges)) {
       std::string label = spec::label_of(test_case);
       entries.push_back({std::move(test_case), std::move(label), file, std::ssize(entries)});
     }
@@ -57,11 +57,11 @@ std::vector<Entry> parse_entries(std::string_view text, const std::string& file)
   return entries;
 }
 
-std::vector<Entry> load_entries(const std::vector<std::string>& paths) {
+std::vector<Entry> load_entries(const std::vector<std::string>& paths, bool keeps_ranges) {
   std::vector<Entry> entries;
   for (const std::string& path : paths) {
     for (const fs::path& file : files_of(path)) {
-      std::ranges::move(parse_entries(read_file(file, spec::max_file_bytes), file),
+      std::ranges::move(parse_entries(read_file(file, spec::max_file_bytes), file, keeps_ranges),
                         std::back_inserter(entries));
     }
   }
@@ -118,9 +118,13 @@ std::vector<Option> Selection::all_options() {
          std::vector<Option>{{"--random", &random_count, "Add this many random specs"}} + random_options();
 }
 
+std::vector<Option> Selection::general_option() {
+  return {{"--general", &is_general, "With the general kernels that stand in for the specs' own"}};
+}
+
 std::vector<Entry> Selection::load() const {
   if (paths.empty() && random_count == 0) throw SpecError("name a spec file: --help shows how");
-  std::vector<Entry> entries = load_entries(paths);
+  std::vector<Entry> entries = load_entries(paths, keeps_ranges);
   std::ranges::move(random_entries(random, random_count), std::back_inserter(entries));
   std::erase_if(entries, [&](const Entry& entry) {
     return entry.label.find(filter) == std::string::npos || (only >= 0 && entry.index != only);
@@ -128,6 +132,10 @@ std::vector<Entry> Selection::load() const {
   if (entries.empty()) {
     throw SpecError(filter.empty() && only < 0 ? "the files hold no spec"
                                                : "no spec matches --filter and --only");
+  }
+  for (Entry& entry : entries) {
+    Spec& spec = entry.test_case.spec;
+    if (is_general && !spec.batch_invariant) spec.specialize = Specialize::general;
   }
   return entries;
 }
@@ -144,7 +152,7 @@ std::string Selection::arguments_for(const Entry& entry) const {
     if (!random.thresholds.empty()) text += " --thresholds " + shell_quoted(random.thresholds);
   }
   if (entry.file.empty() || random.seed != defaults.seed) text += fmt::format(" --seed {}", random.seed);
-  return fmt::format("{} --only {}", text, entry.index);
+  return fmt::format("{} --only {}{}", text, entry.index, is_general ? " --general" : "");
 }
 
 std::string shell_quoted(std::string_view text) {

@@ -25,10 +25,10 @@ struct Entry {
   [[nodiscard]] graph::Graph graph() const;
 };
 
-std::vector<Entry> parse_entries(std::string_view text, const std::string& file);
+std::vector<Entry> parse_entries(std::string_view text, const std::string& file, bool keeps_ranges = false);
 
 // A folder stands for the .json files below it.
-std::vector<Entry> load_entries(const std::vector<std::string>& paths);
+std::vector<Entry> load_entries(const std::vector<std::string>& paths, bool keeps_ranges = false);
 
 std::vector<Entry> random_entries(const RandomOptions& options, std::int64_t count);
 
@@ -42,10 +42,13 @@ struct Selection {
   std::int64_t only = -1;
   std::int64_t random_count = 0;
   RandomOptions random;
+  bool is_general = false;
+  bool keeps_ranges = false;  // As in spec::parse_cases.
 
   std::vector<Option> file_options(std::string name);
   std::vector<Option> random_options();
   std::vector<Option> all_options();
+  std::vector<Option> general_option();
 
   // Throws SpecError if nothing is selected.
   [[nodiscard]] std::vector<Entry> load() const;

@@ -11,9 +11,9 @@ int main(int argc, char** argv) {
   const Command program{
       .name = "hipkiln",
       .summary = "Generates, compiles, caches and runs GPU kernels for memory-bound tensor ops.",
-      .subcommands = {run_command(), test_command(), build_command(), emit_command(), explain_command(),
-                      bench_command(), tune_command(), random_command(), ops_command(), devices_command(),
-                      cache_command(), serve_command(), selfcheck_command()},
+      .subcommands = {run_command(), test_command(), build_command(), covers_command(), emit_command(),
+                      explain_command(), bench_command(), tune_command(), random_command(), ops_command(),
+                      devices_command(), cache_command(), serve_command(), selfcheck_command()},
   };
   return run_command_line(program, std::string(hipkiln::version()), argc, argv);
 }

@@ -25,7 +25,8 @@ std::vector<plan::Target> targets_named(const std::vector<std::string>& names) {
 }
 
 std::vector<Option> Planning::options() {
-  return selection.all_options() + std::vector<Option>{target_option(targets), tuning_option(tuning)};
+  return selection.all_options() + selection.general_option() +
+         std::vector<Option>{target_option(targets), tuning_option(tuning)};
 }
 
 std::vector<Planned> Planning::plan(compiler::KernelStore& store) const {

@@ -17,6 +17,6 @@ echo "== Prebuild, on a machine with the compiler; it needs no GPU"
 HIPKILN_CACHE_DIR=$work/built hipkiln build "$work/specs.json" --target "$target"
 HIPKILN_CACHE_DIR=$work/built hipkiln cache export "$work/kernels.tar"
 
-echo "== Deploy: in strict mode, a kernel that wasn't shipped is an error"
+echo "== Deploy: in strict mode, nothing is compiled"
 HIPKILN_CACHE_DIR=$work/shipped hipkiln cache import "$work/kernels.tar"
 HIPKILN_CACHE_DIR=$work/shipped HIPKILN_STRICT=1 "$@"

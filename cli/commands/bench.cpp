@@ -86,7 +86,7 @@ Command bench_command() {
   return {.name = "bench",
           .summary = "Time specs, and give their share of the memory's floor",
           .options =
-              bench->selection.all_options() +
+              bench->selection.all_options() + bench->selection.general_option() +
               std::vector<Option>{
                   device_option(bench->device),
                   {"--tuning", &bench->tunings, "KEY=N[,KEY=N...]: also time this schedule. May be repeated"},

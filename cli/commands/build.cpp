@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <map>
 #include <memory>
 #include <optional>
 
@@ -11,7 +10,7 @@
 #include "cli/options.hpp"
 #include "cli/parallel.hpp"
 #include "cli/planning.hpp"
-#include "runtime/api/tuning.hpp"
+#include "cli/sizes/needs.hpp"
 #include "runtime/compiler/kernel_store.hpp"
 #include "runtime/tools.hpp"
 
@@ -39,29 +38,10 @@ Shard parse_shard(std::string_view text) {
   return {shard.index % shard.count, shard.count};
 }
 
-struct Job {
-  plan::Kernel kernel;
-  const plan::Target* target = nullptr;
-  const Entry* entry = nullptr;  // The first that needs the kernel.
-};
-
-// In an order that doesn't depend on the files', so that every shard agrees on it.
-std::vector<Job> distinct_kernels(compiler::KernelStore& store, const std::vector<Entry>& entries,
-                                  const std::vector<plan::Target>& targets, Shard shard) {
-  std::map<std::pair<std::string, std::string>, Job> distinct;
-  for (const Entry& entry : entries) {
-    const graph::Graph graph = entry.graph();
-    for (const plan::Target& target : targets) {
-      for (const plan::Kernel& kernel : runtime::stored_schedule(store, graph, target).kernels) {
-        distinct.try_emplace({target.name, kernel.definition}, Job{kernel, &target, &entry});
-      }
-    }
-  }
-  std::vector<Job> jobs;
-  for (std::size_t index = 0; auto& [key, job] : distinct) {
-    if (index++ % shard.count == shard.index) jobs.push_back(std::move(job));
-  }
-  return jobs;
+std::vector<Need> share_of(std::vector<Need> needs, Shard shard) {
+  std::size_t index = 0;
+  std::erase_if(needs, [&](const Need& /*need*/) { return index++ % shard.count != shard.index; });
+  return needs;
 }
 
 struct Tally {
@@ -70,17 +50,17 @@ struct Tally {
   Json::Array failures;
 };
 
-Tally fill(compiler::KernelStore& store, const std::vector<Job>& work, int jobs) {
+Tally fill(compiler::KernelStore& store, const std::vector<Need>& work, int jobs) {
   Tally tally;
   std::string last_error;
-  const auto fail = [&](const Job& job, const std::string& error) {
+  const auto fail = [&](const Need& job, const std::string& error) {
     tally.failures.emplace_back(
         Json::Object{{"spec", job.entry->label}, {"target", job.target->name}, {"message", error}});
     // A full cache fails many kernels in the same words.
     if (std::exchange(last_error, error) == error) return;
     fmt::print(stderr, "FAIL {} for {}: {}\n", job.entry->place(), job.target->name, error);
   };
-  const auto request_for = [](const Job& job) { return runtime::request_for(job.kernel, *job.target); };
+  const auto request_for = [](const Need& job) { return runtime::request_for(job.kernel, *job.target); };
 
   std::vector<std::optional<bool>> was_compiled(work.size());
   {
@@ -111,8 +91,10 @@ Tally fill(compiler::KernelStore& store, const std::vector<Job>& work, int jobs)
 }
 
 struct Build {
-  Selection selection;
+  Selection selection{.keeps_ranges = true};
   std::vector<std::string> target_names;
+  std::vector<std::string> range_texts;
+  bool only_tuned = false;
   std::string shard;
   int jobs = 0;
   bool json = false;
@@ -124,15 +106,22 @@ struct Build {
     options.workers = job_count(jobs);
     compiler::KernelStore store(options);
 
-    const std::vector<Job> work = distinct_kernels(store, entries, targets, parse_shard(shard));
+    const Shard own = parse_shard(shard);
+    const std::vector<Need> work = share_of(
+        needs_of(entries, targets, RecordedRanges(range_texts, entries), !only_tuned, store, jobs), own);
+    const auto general = std::ranges::count(work, true, &Need::is_general);
     const auto [compiled, cached, failures] = fill(store, work, jobs);
     if (json) {
       print_json(Json::Object{{"kernels", work.size()},
+                              {"general", general},
                               {"compiled", compiled},
                               {"cached", cached},
                               {"failed", failures.size()},
                               {"failures", failures}});
     } else {
+      if (general > 0)
+        fmt::print("{} tuned for these sizes, and {} general for any other\n", std::ssize(work) - general,
+                   general);
       fmt::print("{} kernels: {} compiled, {} cached, {} failed\n", work.size(), compiled, cached,
                  failures.size());
     }
@@ -144,15 +133,19 @@ struct Build {
 
 Command build_command() {
   const auto build = std::make_shared<Build>();
-  return {.name = "build",
-          .summary = "Compile the specs' kernels into the cache. It needs no GPU",
-          .options = build->selection.all_options() +
-                     std::vector<Option>{target_option(build->target_names),
-                                         {"--shard", &build->shard,
-                                          "I/N: only the Ith of N parts, numbered from 0 or from 1"},
-                                         jobs_option(build->jobs),
-                                         json_option(build->json)},
-          .run = [build] { return build->run(); }};
+  return {
+      .name = "build",
+      .summary = "Compile the specs' kernels into the cache. It needs no GPU",
+      .options =
+          build->selection.all_options() +
+          std::vector<Option>{
+              target_option(build->target_names),
+              range_option(build->range_texts),
+              {"--no-general", &build->only_tuned, "Leave out the general kernels, which serve other sizes"},
+              {"--shard", &build->shard, "I/N: only the Ith of N parts, numbered from 0 or from 1"},
+              jobs_option(build->jobs),
+              json_option(build->json)},
+      .run = [build] { return build->run(); }};
 }
 
 }  // namespace hipkiln::cli

@@ -8,6 +8,7 @@ namespace hipkiln::cli {
 Command bench_command();
 Command build_command();
 Command cache_command();
+Command covers_command();
 Command devices_command();
 Command emit_command();
 Command explain_command();

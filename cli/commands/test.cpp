@@ -76,7 +76,7 @@ Command test_command() {
   return {
       .name = "test",
       .summary = "Run specs, and compare with their expected values or the reference interpreter",
-      .options = test->selection.all_options() +
+      .options = test->selection.all_options() + test->selection.general_option() +
                  std::vector<Option>{
                      device_option(test->device),
                      {"--data", &test->data,

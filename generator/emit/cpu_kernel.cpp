@@ -101,7 +101,10 @@ std::string operands_text(const KernelConfig& config, const Nest& nest) {
   for (std::size_t k = 0; k < routes.size(); ++k) {
     const plan::Operand& operand = nest.operands[k];
     const Route& route = routes[k];
-    const char* access = operand.is_position ? "position" : route.step ? "stepped" : "strided";
+    const char* access = operand.is_position ? "position"
+                         : route.step        ? "stepped"
+                         : nest.is_general   ? "any"
+                                             : "strided";
     text += fmt::format("      {{{}, Access::{}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", operand.bytes(),
                         access, route.step.value_or(0), operand.written, spelled(route.streaming),
                         tiling.is_staged(k) ? 0 : route.prefetched_pages, route.fetches_ends,
@@ -143,9 +146,10 @@ std::string lanes_text(const KernelConfig& config, const Nest& nest) {
                     route.streaming == Streaming::inner ? "" : fmt::format(" & starts_a_line(start[{}])", k));
   }
   const std::string one_stretch = config.one_stretch ? fmt::to_string(*config.one_stretch) : "one_stretch";
-  return fmt::format("{{{{{}}}, {{{}}}, bool({}), bool({}), {}, start, {}}}", strides, turn_strides, in_place,
-                     config.may_go_backwards ? backwards : "false", one_stretch,
-                     config.borders.has_geometry ? "&loops.edges" : "nullptr");
+  return fmt::format("{{{{{}}}, {{{}}}, bool({}), bool({}), {}, start, {}{}}}", strides, turn_strides,
+                     in_place, config.may_go_backwards ? backwards : "false", one_stretch,
+                     config.borders.has_geometry ? "&loops.edges" : "nullptr",
+                     tiling.is<General>() ? ", loops.streams != 0" : "");
 }
 
 template <class Value>
@@ -190,6 +194,21 @@ SkeletonText text_of(const Columns& columns, const Loops& loops, const Routes& /
               constant("in_strips", columns.in_strips) + constant("settles_lines", columns.settles_lines) +
               constant("rows_together", columns.rows_together) +
               constant("pack_scratch", columns.pack_scratch) + constant("turns", loops.turns.extent)};
+}
+
+SkeletonText as_general(std::string_view type, const SkeletonText& plain, const General& general) {
+  return {.type = type,
+          .constants = plain.constants + constant("most_total_bytes", general.total_bytes),
+          .sizes = "GeneralSizes",
+          .file = "general.hip"};
+}
+
+SkeletonText text_of(const GeneralRows& rows, const Loops& loops, const Routes& routes) {
+  return as_general("GeneralRows", text_of(Rows(rows), loops, routes), rows);
+}
+
+SkeletonText text_of(const GeneralColumns& columns, const Loops& loops, const Routes& routes) {
+  return as_general("GeneralColumns", text_of(Columns(columns), loops, routes), columns);
 }
 
 SkeletonText text_of(const Tiles& tiles, const Loops& /*loops*/, const Routes& routes) {
@@ -275,7 +294,8 @@ std::string definition_of(const plan::KernelPlan& plan, const KernelConfig& conf
       fmt::arg("ragged", !loops.segments_divide_by(loops.lanes)), fmt::arg("loops_type", loops_type),
       fmt::arg("split", tiling.split.parts > 1 && !tiling.is<Bins>()),
       fmt::arg("merges", tiling.split.merges && !tiling.is<Bins>()),
-      fmt::arg("streams", any_streams(config.routes)), fmt::arg("reversible", config.reverses_rows),
+      fmt::arg("streams", any_streams(config.routes) || tiling.is<General>()),
+      fmt::arg("reversible", config.reverses_rows),
       fmt::arg("has_scratch", tiling.scratch_bytes > 0 || tiling.is<Sort>()),
       fmt::arg("constants", skeleton.constants),
       fmt::arg("checks", layout_checks(plan.kernel, config.geometry)), fmt::arg("name", plan.kernel.name),

@@ -178,7 +178,8 @@ class StepWriter {
   [[nodiscard]] std::string definition(ir::NodeId id) const {
     const ir::Node& node = program_.nodes[id];
     if (whole_.gathers.contains(id)) return fmt::format("in.g{}.get(i)", id);
-    if (const ir::Load* gather = ir::as_gather(node); gather && is_short(program_.tensors[gather->tensor]))
+    if (const ir::Load* gather = ir::as_gather(node);
+        gather && !program_.is_general() && is_short(program_.tensors[gather->tensor]))
       return fmt::format("fetch_near(arguments.v{}_start, {}, {})", id, condition(*gather),
                          short_offset(*gather, id));
     if (!shares_divisor(node)) return nodes_.definition(id);

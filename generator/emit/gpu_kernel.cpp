@@ -72,8 +72,8 @@ std::string spelled(std::int64_t number) { return std::to_string(number); }
 
 std::string macros_text(const plan::Kernel& kernel, const KernelConfig& config) {
   std::string text;
-  if (config.has_next_kernel) text += "#define HK_HAS_NEXT_KERNEL\n";
-  if (kernel.waits_for_previous) text += "#define HK_HAS_PREVIOUS_KERNEL\n";
+  if (config.has_next_kernel || config.has_any_neighbours) text += "#define HK_HAS_NEXT_KERNEL\n";
+  if (kernel.waits_for_previous || config.has_any_neighbours) text += "#define HK_HAS_PREVIOUS_KERNEL\n";
   if (config.fetches_lines) text += "#define HK_FETCHES_LINES\n";
   text += fmt::format("#define HK_WAVE {}\n", config.wave_size);
   if (config.has_cluster_code) text += "#define HK_CLUSTERS\n";

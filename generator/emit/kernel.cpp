@@ -19,8 +19,9 @@ std::string layout_checks(const plan::Kernel& kernel, const plan::Geometry& geom
 }
 
 plan::Kernel write_kernel(plan::KernelPlan plan) {
+  const int named = plan.nest.is_general ? 0 : plan.nest.primary;  // Sizes decide which is the primary.
   plan.kernel.name = fmt::format("{}_{}_{}", plan.body.program().label, plan.kernel.strategy,
-                                 storage_type(plan.nest.operands[plan.nest.primary].dtype));
+                                 storage_type(plan.nest.operands[named].dtype));
   plan.kernel.definition =
       std::visit([&](const auto& config) { return definition_of(plan, config); }, plan.config);
   return std::move(plan.kernel);

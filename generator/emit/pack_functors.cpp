@@ -117,6 +117,7 @@ class Values {
     const ir::Tensor& tensor = body_.program().tensors[access.tensor];
     const auto [least, greatest] = plan::cpu::span_of(tensor);
     const bool is_near =
+        !body_.program().is_general() &&
         greatest - least < std::numeric_limits<std::int32_t>::max() / size_of(tensor.dtype) &&
         tensor.alignment >= size_of(tensor.dtype);
     std::string start = fmt::format("arguments.{}_start", prefix);

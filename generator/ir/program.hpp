@@ -160,6 +160,7 @@ struct Program {
   std::vector<Node> nodes;        // Operands come before their users.
   std::vector<Store> stores;
 
+  [[nodiscard]] bool is_general() const { return specialize == Specialize::general; }
   [[nodiscard]] TensorId buffer_of(TensorId tensor) const {
     return tensor < std::ssize(buffers) ? buffers[tensor] : workspace_buffer;
   }

@@ -15,10 +15,6 @@ using scalar::Range;
 
 std::int64_t floor_divided(std::int64_t a, std::int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
-DType type_for(Range range) {
-  return scalar::whole_numbers_of(DType::i32).holds(range) ? DType::i32 : DType::i64;
-}
-
 Coordinate shifted(Coordinate coordinate, std::int64_t by) {
   coordinate.index.constant += by;
   coordinate.range = {coordinate.range.least + by, coordinate.range.greatest + by};
@@ -26,6 +22,10 @@ Coordinate shifted(Coordinate coordinate, std::int64_t by) {
 }
 
 }  // namespace
+
+DType Coordinates::type_for(Range range) const {
+  return !is_wide_ && scalar::whole_numbers_of(DType::i32).holds(range) ? DType::i32 : DType::i64;
+}
 
 Coordinate Coordinates::of(Affine index) const {
   const Range range = index.range(axes_.extents());

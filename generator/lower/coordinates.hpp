@@ -32,7 +32,9 @@ using Index = std::vector<Coordinate>;
 
 class Coordinates {
  public:
-  Coordinates(ir::Builder& builder, LoopAxes& axes) : builder_(builder), axes_(axes) {}
+  // With `is_wide`, all values are i64.
+  Coordinates(ir::Builder& builder, LoopAxes& axes, bool is_wide)
+      : builder_(builder), axes_(axes), is_wide_(is_wide) {}
 
   [[nodiscard]] Coordinate of(Affine index) const;
   // `form`, with index[d] for the index along its axis d.
@@ -64,6 +66,7 @@ class Coordinates {
     std::function<Found()> find = {};  // In place of a division.
   };
 
+  [[nodiscard]] DType type_for(scalar::Range range) const;
   Affine quotient(const Coordinate& dividend, std::int64_t divisor);
   // Gives the remainder, and leaves the quotient in `rest`.
   Coordinate take_digit(Coordinate& rest, std::int64_t base);
@@ -75,6 +78,7 @@ class Coordinates {
 
   ir::Builder& builder_;
   LoopAxes& axes_;
+  bool is_wide_;
   std::vector<Quotient> quotients_;
   std::vector<std::pair<Affine, ir::Value>> values_;
   int numbers_ = 0;

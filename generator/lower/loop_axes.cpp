@@ -18,6 +18,7 @@ Affine LoopAxes::walk(const Dimension& dimension, ir::AxisSet& busy) {
   int best_score = 0;
   for (auto [entry, end] = walks_.equal_range(dimension.extent); entry != end; ++entry) {
     const Walk& known = entry->second;
+    if (!joins_strangers_ && known.dimension.family != dimension.family) continue;
     const int score = (known.dimension.family == dimension.family ? 2 : 0) +
                       (known.dimension.place == dimension.place ? 1 : 0);
     if (score <= best_score || (ir::axes_of({&known.index, 1}) & busy) != 0) continue;

@@ -22,7 +22,9 @@ class LoopAxes {
     std::int64_t extent = 1;
   };
 
-  LoopAxes(Dims& extents, Cuts& cuts) : extents_(extents), cuts_(cuts) {}
+  // With `joins_strangers`, dimensions of different families share axes where their extents are equal.
+  LoopAxes(Dims& extents, Cuts& cuts, bool joins_strangers)
+      : extents_(extents), cuts_(cuts), joins_strangers_(joins_strangers) {}
 
   // An index that passes each place of the dimension once, along none of the `busy` axes, to which its own
   // are added.
@@ -53,6 +55,7 @@ class LoopAxes {
 
   Dims& extents_;
   Cuts& cuts_;
+  bool joins_strangers_;
   std::vector<Origin> origins_;              // Of each axis.
   std::multimap<std::int64_t, Walk> walks_;  // By extent.
   std::set<int> newly_cut_;

@@ -89,8 +89,8 @@ class Writer {
         places_(places),
         program_(blank_program(graph)),
         builder_(program_),
-        axes_(program_.extents, cuts),
-        coordinates_(builder_, axes_),
+        axes_(program_.extents, cuts, !program_.is_general()),
+        coordinates_(builder_, axes_, program_.is_general()),
         accesses_(program_, builder_, coordinates_, places.tensors),
         instances_(region.nodes.size()) {}
 
@@ -320,7 +320,8 @@ class Writer {
         static_cast<double>(graph::points_in(shape_of(operand), over)) * size_of(graph_.nodes[operand].type);
     // Windows of windows multiply the repeats, however small each is.
     constexpr double most_repeats = 16;
-    const bool is_dear = computed > 2 * needed && (computed - needed) * row_bytes > launch_bytes;
+    const bool is_dear =
+        computed > 2 * needed && (program_.is_general() || (computed - needed) * row_bytes > launch_bytes);
     if (is_dear || computed > most_repeats * needed) places_.repeated.push_back(id);
   }
 

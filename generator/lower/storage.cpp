@@ -75,7 +75,11 @@ class Chooser {
   [[nodiscard]] bool is_input(NodeId id) const {
     return std::holds_alternative<graph::Input>(graph_.nodes[id].op);
   }
+  // General kernels are the same at any size, so for them all values are alike, but for reductions' results.
+  [[nodiscard]] bool is_general() const { return graph_.specialize == Specialize::general; }
   [[nodiscard]] double points_of(NodeId id) const {
+    constexpr double usual_terms = 64;
+    if (is_general()) return std::holds_alternative<graph::Reduce>(graph_.nodes[id].op) ? 1 / usual_terms : 1;
     return static_cast<double>(spec::element_count(graph_.nodes[id].shape));
   }
   [[nodiscard]] double bytes_of(NodeId id) const { return points_of(id) * size_of(graph_.nodes[id].type); }
@@ -162,7 +166,8 @@ class Chooser {
     const auto [kernels, repeats, is_shared, owner] = demands_[id];
     const Cost& cost = costs_[id];
     const double arithmetic = cost.operations / operations_a_byte;
-    const double stored = cost.bytes + arithmetic + (1 + kernels) * bytes_of(id) + launch_bytes;
+    const double stored =
+        cost.bytes + arithmetic + (1 + kernels) * bytes_of(id) + (is_general() ? 0 : launch_bytes);
     // The planner passes a reduction's result on to later kernels by itself.
     if (std::holds_alternative<graph::Reduce>(graph_.nodes[id].op))
       return repeats * (cost.bytes + arithmetic) > stored;

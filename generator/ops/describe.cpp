@@ -99,7 +99,7 @@ constexpr std::string_view schema_frame = R"json({
   "then": {"items": {"$ref": "#/definitions/spec"}},
   "else": {"$ref": "#/definitions/spec"},
   "definitions": {
-    "varied": {"type": "string", "pattern": "^[A-Z]", "description": "a name from vary"},
+    "varied": {"type": "string", "pattern": "^([0-9]+ *[*] *)*[A-Z]", "description": "a name from vary"},
     "boolean": {"type": "boolean"},
     "string": {"type": "string"},
     "integer": {"anyOf": [{"type": "integer"}, {"$ref": "#/definitions/varied"}]},
@@ -142,7 +142,7 @@ constexpr std::string_view schema_frame = R"json({
         "vary": {"type": "object", "description": "names that take each of their values in turn",
                  "additionalProperties": {"anyOf": [{"type": "array", "minItems": 1},
                                                     {"$ref": "#/definitions/range"}]}},
-        "specialize": {"anyOf": [{"enum": ["layout", "exact", "list"]}, {"$ref": "#/definitions/varied"}]},
+        "specialize": {"anyOf": [{"enum": ["layout", "exact", "list", "general", "dynamic"]}, {"$ref": "#/definitions/varied"}]},
         "batch_invariant": {"anyOf": [{"type": "boolean"}, {"$ref": "#/definitions/varied"}]},
         "refuse": {"type": "string", "description": "the spec must be rejected with this word"}
       }

@@ -31,6 +31,8 @@ OpBuilder::OpBuilder(const Spec& spec) : spec_(spec::canonical(spec)), op_(find_
   graph_.rounds_before_adding = op_.any_tensors;
   if (has_attribute("fn")) graph_.label += "_" + attribute<std::string>("fn");
   graph_.is_deterministic = !has_attribute("deterministic") || attribute<bool>("deterministic");
+  if (spec_.specialize == Specialize::general && spec_.batch_invariant)
+    spec::refuse("'batch_invariant' rules out general kernels, whose order of sums follows the whole shape");
   graph_.specialize = spec_.specialize;
   graph_.is_batch_invariant = spec_.batch_invariant;
   // Formulas hold references to the tensors.

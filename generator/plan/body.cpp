@@ -145,7 +145,9 @@ std::vector<std::set<int>> place_stores(Body& body, const std::vector<int>& befo
   for (const ir::Store& store : stage.program.stores) {
     const bool overwrites =
         std::ranges::count(stage.program.in_place, store.tensor, &ir::TensorPairs::value_type::first) > 0;
-    const int step = is_swept(store) ? last - 1 : overwrites ? last : 2 * std::max(1, known_after(store));
+    const int step = is_swept(store)                            ? last - 1
+                     : overwrites || stage.program.is_general() ? last
+                                                                : 2 * std::max(1, known_after(store));
     if (store.is_scatter()) {
       body.steps[step].scatters.push_back(static_cast<int>(&store - stage.program.stores.data()));
     } else {

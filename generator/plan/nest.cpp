@@ -139,7 +139,8 @@ Nest make_nest(const Body& body) {
             .primary = weights.front(),
             .gathered_bytes = body.gathered_bytes,
             .has_fixed_order = has_fixed_order,
-            .narrowest_tensor_bytes = body.program().narrowest_tensor_bytes};
+            .narrowest_tensor_bytes = body.program().narrowest_tensor_bytes,
+            .is_general = body.program().is_general()};
   nest.kept = ordered_axes(nest, body.program().extents, body.kept, weights);
   nest.reduced = body.stage->work == Work::reduce
                      ? ordered_axes(nest, body.program().extents, body.reduced, weights)
@@ -148,6 +149,8 @@ Nest make_nest(const Body& body) {
   merge_neighbours(nest, nest.ranked);
   merge_neighbours(nest, nest.reduced);
   merge_neighbours(nest, nest.kept);
+  // The axes on the two sides of an order merge if either has extent 1.
+  if (nest.is_general && body.stage->work != Work::reduce) pad(nest.kept, 2, nest.operands.size());
   return nest;
 }
 
@@ -181,18 +184,23 @@ std::int64_t Nest::span_of(std::size_t operand) const {
 }
 
 bool Nest::needs_wide_indices() const {
+  if (is_general) return true;
   for (std::size_t k = 0; k < operands.size(); ++k) {
     if (span_of(k) >= std::numeric_limits<std::int32_t>::max()) return true;
   }
   return points_in(kept) > most_narrow_points / points_in(reduced);
 }
 
-bool Nest::ascends(int operand) const { return is_dense(reduced, operand); }
+bool Nest::ascends(int operand) const { return !is_general && is_dense(reduced, operand); }
 
 std::int64_t points_in(std::span<const Axis> axes) {
   std::int64_t points = 1;
   for (const Axis& axis : axes) points *= axis.extent;
   return points;
+}
+
+void pad(Axes& axes, std::size_t rank, std::size_t operands) {
+  axes.resize(std::max(axes.size(), rank), {.strides = Dims(operands)});
 }
 
 Axis split_off(Axis& axis, std::int64_t taken) {

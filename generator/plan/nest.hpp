@@ -30,6 +30,7 @@ struct Nest {
   // kept ones that lie inside them in memory, and the graph's dtypes. `is_large` and alignment are not.
   bool has_fixed_order = false;
   int narrowest_tensor_bytes = 0;  // The program's.
+  bool is_general = false;         // Its kernels must serve any extents and alignment.
 
   // Whether a swept operand moves enough bytes for its access pattern to matter.
   [[nodiscard]] bool is_large(int operand) const;
@@ -45,6 +46,9 @@ Nest make_nest(const Body& body);
 
 std::int64_t points_in(std::span<const Axis> axes);
 Dims extents_of(std::span<const Axis> axes);  // Outermost first.
+
+// Adds outer axes of extent 1, up to that rank.
+void pad(Axes& axes, std::size_t rank, std::size_t operands);
 
 // Returns the innermost `taken` steps of `axis`, which keeps the rest.
 Axis split_off(Axis& axis, std::int64_t taken);

@@ -1,4 +1,4 @@
-// The subject of a stage that keeps an order, on either backend.
+// The subject of a stage that keeps an order, or is for a general kernel, on either backend.
 #pragma once
 
 #include "generator/plan/nest.hpp"
@@ -13,6 +13,7 @@ struct OrderedStage {
   Nest nest;
 };
 
+using GeneralStage = OrderedStage<Work::reduce>;
 using ScanStage = OrderedStage<Work::scan>;
 using SortStage = OrderedStage<Work::sort>;
 using ScatterStage = OrderedStage<Work::scatter>;

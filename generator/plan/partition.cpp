@@ -1,6 +1,7 @@
 #include "generator/plan/partition.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <map>
 #include <optional>
@@ -268,8 +269,10 @@ std::optional<Cut> cut_off_reductions(const Remainder& rest,
   // Small stages go first, and so do those that only read, since then a later one can do more at once.
   const auto rank_of = [&](const Cut& cut) {
     const bool could_wait = cut.writes_every_point || cut.sweeps > 1;
-    return std::tuple(points_in(rest.program, cut.stage.kept | cut.stage.reduced), could_wait,
-                      cut.rest.workspace_bytes);
+    const ir::AxisSet axes = cut.stage.kept | cut.stage.reduced;
+    if (rest.program.is_general())
+      return std::tuple(std::int64_t{std::popcount(axes)}, could_wait, std::int64_t{0});
+    return std::tuple(points_in(rest.program, axes), could_wait, cut.rest.workspace_bytes);
   };
   std::optional<Cut> best;
   for (const auto& [kept, reduced] : ready_reductions(rest.program)) {

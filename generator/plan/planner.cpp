@@ -4,6 +4,8 @@
 #include <optional>
 #include <stdexcept>
 
+#include "generator/ir/generalise.hpp"
+#include "generator/ir/queries.hpp"
 #include "generator/plan/expand.hpp"
 #include "generator/plan/partition.hpp"
 #include "generator/plan/strategies.hpp"
@@ -38,8 +40,9 @@ std::vector<Subject> subjects_of(const Backend& backend, const Stage& stage, con
     case Work::scatter: return {ScatterStage(stage)};
     case Work::reduce: break;
   }
-  std::vector<Subject> subjects =
-      backend.subjects_of(stage, next && next->work == Work::reduce ? next : nullptr, planning);
+  if (stage.program.is_general()) return {GeneralStage(stage)};
+  std::vector<Subject> subjects = backend.subjects_of(
+      stage, next && next->work == Work::reduce && !next->program.is_general() ? next : nullptr, planning);
   if (std::optional<ListEntry> entry = as_list_entry(stage))
     subjects.emplace(subjects.begin(), std::move(*entry));
   return subjects;
@@ -67,12 +70,26 @@ Offer first_offer(const Backend& backend, const Stage& stage, const Stage* next,
   throw std::logic_error("every strategy has declined a stage");
 }
 
+// Whether the launch takes longer than the work, so that a general kernel loses little.
+bool is_small(const Stage& stage, const Target& target) {
+  constexpr std::int64_t most_gpu_points = 1 << 18;
+  constexpr std::int64_t most_cpu_points = 1 << 12;
+  return !stage.program.is_batch_invariant &&
+         points_in(stage.program, stage.kept | stage.reduced) <=
+             (target.vendor == Vendor::cpu ? most_cpu_points : most_gpu_points);
+}
+
 void add_kernels(ProgramPlan& plan, Partition parts, const Backend& backend, Planning& planning) {
   planning.scratch_start = parts.workspace_bytes;
   planning.scratch_bytes = 0;
   std::vector<const Stage*> stages;
   stages.reserve(parts.stages.size());
-  for (Stage& stage : parts.stages) stages.push_back(&planning.keep(std::move(stage)));
+  for (Stage& stage : parts.stages) {
+    if (stage.program.specialize == Specialize::dynamic && is_small(stage, planning.target))
+      stage.program.specialize = Specialize::general;
+    if (stage.program.is_general()) stage.program = ir::generalised(stage.program);
+    stages.push_back(&planning.keep(std::move(stage)));
+  }
 
   for (std::size_t at = 0; at < stages.size();) {
     Offer offer =
@@ -93,9 +110,11 @@ ProgramPlan plan_programs(const lower::Lowered& lowered, const Target& target, c
   for (const ir::Program& program : lowered.programs) {
     planning.just_swept.clear();
     const auto is_worth_chaining = [&](const Stage& stage) {
-      return backend.is_worth_chaining(stage, planning);
+      return program.is_general() || backend.is_worth_chaining(stage, planning);
     };
-    add_kernels(plan, partition(expand_inner_reduction(program), lowered.workspace_bytes, is_worth_chaining),
+    add_kernels(plan,
+                partition(program.is_general() ? program : expand_inner_reduction(program),
+                          lowered.workspace_bytes, is_worth_chaining),
                 backend, planning);
   }
   if (backend.link_kernels) backend.link_kernels(plan.kernels, planning);

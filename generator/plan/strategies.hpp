@@ -32,8 +32,8 @@ struct Trial {
 struct Strategy {
   std::string_view name;
   // Its parameter says what it is asked about. One without a function only follows other strategies' kernels.
-  std::variant<std::monostate, Propose<ListEntry>, Propose<ScanStage>, Propose<SortStage>,
-               Propose<ScatterStage>, Propose<gpu::StagePair>, Propose<gpu::MapStage>,
+  std::variant<std::monostate, Propose<ListEntry>, Propose<GeneralStage>, Propose<ScanStage>,
+               Propose<SortStage>, Propose<ScatterStage>, Propose<gpu::StagePair>, Propose<gpu::MapStage>,
                Propose<gpu::ReducingStage>, Propose<cpu::MapStage>, Propose<cpu::ReducingStage>>
       propose = {};
   TuningKeys tunings = {};                                    // Beside its backend's.
@@ -47,6 +47,7 @@ struct Backend {
   std::span<const Strategy> strategies;  // In the order in which they are asked.
   TuningKeys tunings;
   std::span<const Trial> trials;
+  std::span<const Trial> general_forms;  // Between them they give each general kernel that a stage may need.
   // Whether a stage of several sweeps should stay one stage.
   bool (*is_worth_chaining)(const Stage& stage, const Planning& planning) = nullptr;
   // The ways to see a stage, the most preferred first. `next` is the stage after it, if there is one.

@@ -10,7 +10,7 @@
 
 namespace hipkiln::plan {
 
-using Subject = std::variant<ListEntry, ScanStage, SortStage, ScatterStage, gpu::StagePair, gpu::MapStage,
-                             gpu::ReducingStage, cpu::MapStage, cpu::ReducingStage>;
+using Subject = std::variant<ListEntry, GeneralStage, ScanStage, SortStage, ScatterStage, gpu::StagePair,
+                             gpu::MapStage, gpu::ReducingStage, cpu::MapStage, cpu::ReducingStage>;
 
 }  // namespace hipkiln::plan

@@ -62,6 +62,12 @@ bool is_tuning_for(std::string_view name, const Target& target) {
   return std::ranges::count(tuning_keys(backend_of(target)), name, &TuningKey::name) > 0;
 }
 
+std::vector<Tuning> general_forms(const Target& target) {
+  std::vector<Tuning> tunings{Tuning{}};
+  add_trials(tunings, backend_of(target).general_forms);
+  return tunings;
+}
+
 std::vector<Tuning> alternatives_to(const Schedule& schedule, const Target& target) {
   const Backend& backend = backend_of(target);
   std::vector<Tuning> tunings;

@@ -23,4 +23,7 @@ bool is_tuning_for(std::string_view name, const Target& target);
 // The trials of the strategies that `schedule` uses.
 std::vector<Tuning> alternatives_to(const Schedule& schedule, const Target& target);
 
+// The tunings under which a general spec has each of its kernels, for rows and for columns alike.
+std::vector<Tuning> general_forms(const Target& target);
+
 }  // namespace hipkiln::plan

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <limits>
 #include <set>
@@ -123,18 +124,45 @@ class Reader {
     if (same_name(word, "layout")) return Specialize::layout;
     if (same_name(word, "exact")) return Specialize::exact;
     if (same_name(word, "list")) return Specialize::list;
-    throw SpecError(unknown_name("specialize", word, {"layout", "exact", "list"}));
+    if (same_name(word, "general")) return Specialize::general;
+    if (same_name(word, "dynamic")) return Specialize::dynamic;
+    throw SpecError(unknown_name("specialize", word, {"layout", "exact", "list", "general", "dynamic"}));
   }
 
   Dims read_dims(std::string_view key, const Json& list) const {
     if (!list.is_array()) refuse_value(key, "a list of whole numbers", list);
     Dims dims;
     for (const Json& entry : list) {
-      if (bound(entry).is_string())
-        refuse_value(key, "whole numbers, or names that 'vary' gives numbers", list);
-      dims.push_back(read_integer(key, bound(entry)));
+      const Json& value = bound(entry);
+      const std::optional<std::int64_t> number =
+          value.is_string() ? product_of(key, value.get<std::string>()) : read_integer(key, value);
+      if (!number)
+        refuse_value(key, "whole numbers, names that 'vary' gives numbers, or their products", list);
+      dims.push_back(*number);
     }
     return dims;
+  }
+
+  // Of "T*768". Nothing unless a name is among its factors.
+  std::optional<std::int64_t> product_of(std::string_view key, std::string text) const {
+    std::erase(text, ' ');
+    std::int64_t product = 1;
+    bool has_name = false;
+    for (std::size_t start = 0, end = 0; end < text.size(); start = end + 1) {
+      end = std::min(text.find('*', start), text.size());
+      const auto binding = bindings_.find(text.substr(start, end - start));
+      std::int64_t factor = 0;
+      if (binding != bindings_.end()) {
+        factor = read_integer(key, *binding->second);
+        has_name = true;
+      } else if (const auto [stop, error] = std::from_chars(&text[start], &text[end], factor);
+                 error != std::errc() || stop != &text[end]) {
+        return std::nullopt;
+      }
+      if (__builtin_mul_overflow(product, factor, &product))
+        refuse("'{}': {} doesn't fit an i64", key, excerpt(text));
+    }
+    return has_name ? std::optional(product) : std::nullopt;
   }
 
   Values read_range(std::string_view key, const Json& list) const {

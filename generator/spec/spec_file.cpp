@@ -9,72 +9,10 @@
 #include "generator/spec/float_mode.hpp"
 #include "generator/spec/layout.hpp"
 #include "generator/spec/messages.hpp"
+#include "generator/spec/variation.hpp"
 
 namespace hipkiln::spec {
 namespace {
-
-struct Variable {
-  std::string name;
-  Json::array_t values;
-};
-
-[[noreturn]] void refuse_vary_count() {
-  refuse("'vary' gives more than the limit of {} combinations", max_cases);
-}
-
-Json::array_t values_of(const std::string& name, const Json& given, std::int64_t limit) {
-  if (given.is_array() && !given.empty()) {
-    if (std::ssize(given) > limit) refuse_vary_count();
-    return given.get<Json::array_t>();
-  }
-  const Json* min = find_member(given, "min");
-  const Json* max = find_member(given, "max");
-  if (!min || !max || given.size() != 2) {
-    refuse(R"('vary': '{}' must be a list of values or {{"min": ..., "max": ...}}, not {})", excerpt(name),
-           excerpt(one_line(given)));
-  }
-  const std::int64_t first = read_integer("vary", *min);
-  const std::int64_t last = read_integer("vary", *max);
-  if (first > last) refuse("'vary': '{}' has min {} above max {}", excerpt(name), first, last);
-  std::int64_t steps = 0;
-  if (__builtin_sub_overflow(last, first, &steps) || steps >= limit) refuse_vary_count();
-  Json::array_t values;
-  for (std::int64_t step = 0; step <= steps; ++step) values.emplace_back(first + step);
-  return values;
-}
-
-// The combinations of one spec's `vary`, with the last name changing fastest.
-class Variation {
- public:
-  explicit Variation(const Json& object) {
-    const Json* vary = find_member(object, "vary");
-    if (!vary || vary->is_null()) return;
-    if (!vary->is_object()) refuse("'vary' must be an object, not {}", excerpt(one_line(*vary)));
-    for (const auto& [name, given] : vary->get_ref<const Json::object_t&>()) {
-      variables_.push_back({name, values_of(name, given, max_cases / count_)});
-      count_ *= std::ssize(variables_.back().values);
-    }
-  }
-
-  std::int64_t count() const { return count_; }
-
-  Bindings bind(std::int64_t combination, std::string& description) const {
-    Bindings bindings;
-    std::int64_t period = count_;
-    for (const auto& [name, values] : variables_) {
-      period /= std::ssize(values);
-      const Json& value = values[combination / period % std::ssize(values)];
-      bindings[name] = &value;
-      description += fmt::format("{}{}={}", description.empty() ? "" : ", ", excerpt(name),
-                                 excerpt(value.is_string() ? value.get<std::string>() : one_line(value)));
-    }
-    return bindings;
-  }
-
- private:
-  std::vector<Variable> variables_;
-  std::int64_t count_ = 1;
-};
 
 Case malformed(const Json& object, Case failed, const std::string& error) {
   failed.error = error;
@@ -86,8 +24,28 @@ Case malformed(const Json& object, Case failed, const std::string& error) {
   return failed;
 }
 
+Case case_of(const Json& object, int position, const Variation& variation, std::int64_t combination,
+             const Dims& range_values) {
+  Case next{.position = position};
+  try {
+    const Json::object_t values = variation.values_at(combination, range_values);
+    Bindings bindings;
+    for (const auto& [name, value] : values) {
+      bindings[name] = &value;
+      next.variant += fmt::format("{}{}={}", next.variant.empty() ? "" : ", ", excerpt(name),
+                                  excerpt(value.is_string() ? value.get<std::string>() : one_line(value)));
+    }
+    read_case(object, bindings, next);
+  } catch (const SpecError& error) {
+    return malformed(object, std::move(next), error.what());
+  }
+  return next;
+}
+
 class FileReader {
  public:
+  explicit FileReader(bool keeps_ranges) : keeps_ranges_(keeps_ranges) {}
+
   std::vector<Case> read(std::string_view text) {
     const Json document = parse_json(text, repeated_);
     if (!document.is_array()) add_spec(document, 0);
@@ -97,23 +55,23 @@ class FileReader {
 
  private:
   void add_spec(const Json& object, int position) {
-    std::optional<Variation> variation;
+    std::shared_ptr<const Variation> variation;
     try {
       if (repeated_.contains(position)) refuse("key '{}' is given twice", excerpt(repeated_[position]));
-      variation.emplace(object);
+      variation = std::make_shared<Variation>(object, keeps_ranges_);
     } catch (const SpecError& error) {
       cases_.push_back(malformed(object, {.position = position}, error.what()));
       return;
     }
     reserve_room(object, variation->count());
+    Dims greatest;
+    for (const scalar::Range range : variation->ranges()) greatest.push_back(range.greatest);
     for (std::int64_t combination = 0; combination < variation->count(); ++combination) {
-      Case next{.position = position};
-      try {
-        read_case(object, variation->bind(combination, next.variant), next);
-      } catch (const SpecError& error) {
-        next = malformed(object, std::move(next), error.what());
-      }
-      cases_.push_back(std::move(next));
+      Case& added = cases_.emplace_back(case_of(object, position, *variation, combination, greatest));
+      if (greatest.empty()) continue;
+      added.ranges = std::make_shared<VariedRanges>(VariedRanges{
+          variation->ranges(),
+          [=](const Dims& values) { return case_of(object, position, *variation, combination, values); }});
     }
   }
 
@@ -127,6 +85,7 @@ class FileReader {
     }
   }
 
+  bool keeps_ranges_;
   RepeatedKeys repeated_;
   std::vector<Case> cases_;
   std::size_t expanded_bytes_ = 0;
@@ -154,7 +113,9 @@ void check_range(const Tensor& tensor, const TestData& test) {
 
 }  // namespace
 
-std::vector<Case> parse_cases(std::string_view text) { return FileReader().read(text); }
+std::vector<Case> parse_cases(std::string_view text, bool keeps_ranges) {
+  return FileReader(keeps_ranges).read(text);
+}
 
 graph::Graph graph_of(const Case& test_case) {
   if (test_case.error) throw SpecError(*test_case.error);

@@ -5,7 +5,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +21,7 @@ inline constexpr std::size_t max_file_bytes = std::size_t{64} << 20;
 inline constexpr std::size_t max_nesting = 16;
 inline constexpr std::size_t max_keys = 2048;       // In one object.
 inline constexpr std::int64_t max_cases = 100'000;  // In one file, after `vary`.
+inline constexpr std::int64_t most_listed = 4096;
 
 // Elements in logical row-major order, or one for all. A JSON integer that fits an i64 is kept as one.
 struct Values {
@@ -36,6 +39,14 @@ struct TestData {
   double atol = 0;
 };
 
+struct Case;
+
+// The ranges of a `vary` that were not written out.
+struct VariedRanges {
+  std::vector<scalar::Range> ranges;
+  std::function<Case(const Dims& values)> case_at;  // One value a range.
+};
+
 // One spec of a file, for one combination of its `vary`.
 struct Case {
   Spec spec;
@@ -45,10 +56,12 @@ struct Case {
   std::string malformed_json;        // The spec's text, where `error` is set.
   int position = 0;                  // Of the spec in its file, from 0.
   std::string variant;               // "N=3, T=f16" under `vary`, otherwise empty.
+  std::shared_ptr<const VariedRanges> ranges;  // If it has any, the spec is that of their greatest values.
 };
 
 // Throws SpecError only for what spoils the whole file: its syntax (with line and column) or a limit.
-std::vector<Case> parse_cases(std::string_view text);
+// With `keeps_ranges`, a spec with more than `most_listed` combinations has only its lists written out.
+std::vector<Case> parse_cases(std::string_view text, bool keeps_ranges = false);
 
 // Throws the case's `error` if it has one, builds its graph, and checks that `data` and `expect` fit their
 // tensors.

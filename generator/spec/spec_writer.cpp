@@ -50,6 +50,8 @@ struct AsJson {
     for (const auto& [key, value] : spec.attributes) object[key] = std::visit(*this, value);
     if (spec.specialize == Specialize::exact) object["specialize"] = "exact";
     if (spec.specialize == Specialize::list) object["specialize"] = "list";
+    if (spec.specialize == Specialize::general) object["specialize"] = "general";
+    if (spec.specialize == Specialize::dynamic) object["specialize"] = "dynamic";
     if (spec.batch_invariant) object["batch_invariant"] = true;
     Json& tensors = object["tensors"] = Json::object();
     for (const auto& [name, tensor] : spec.tensors) tensors[name] = tensor ? (*this)(*tensor) : Json();

@@ -116,6 +116,7 @@ void add_devices(nb::module_& module) {
         named["kernels_from_cache"] = counters.kernels_from_cache;
         named["kernels_reused"] = counters.kernels_reused;
         named["kernels_unloaded"] = counters.kernels_unloaded;
+        named["plans_general"] = counters.plans_general;
         return named;
       },
       "device"_a = "cpu", nb::sig("def counters(device: str = 'cpu') -> dict[str, int]"),

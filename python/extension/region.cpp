@@ -82,6 +82,7 @@ class Region {
         context_(context_named(device_)),
         if_refused_(it.attr("if_refused")),
         spec_{.op = "fused", .name = nb::cast<std::string>(it.attr("name"))} {
+    if (nb::cast<bool>(it.attr("is_dynamic"))) spec_.specialize = Specialize::dynamic;
     spec_.attributes["program"] = nb::cast<std::string>(it.attr("text"));
     for (const nb::handle input : it.attr("tensors")) tensors_.push_back(argument_from(input));
     Scalars scalars;

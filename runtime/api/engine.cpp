@@ -53,11 +53,12 @@ Engine::Engine(std::string_view device, const ContextOptions& options)
       kernels_(*device_, store_),
       plans_(options.max_cached_plans),
       workspaces_(device_),
-      recorder_(compiler::path_setting("HIPKILN_RECORD")),
+      recorder_(compiler::path_setting("HIPKILN_RECORD"), "HIPKILN_RECORD"),
+      misses_(*device_, store_, compiler::path_setting("HIPKILN_RECORD")),
       is_batch_invariant_(options.batch_invariant || device::environment_flag("HIPKILN_BATCH_INVARIANT")) {}
 
 Counters Engine::counters() {
-  Counters counters{.plans_prepared = prepared_, .plans_reused = plans_.hits()};
+  Counters counters{.plans_prepared = prepared_, .plans_reused = plans_.hits(), .plans_general = general_};
   kernels_.count_into(counters);
   return counters;
 }
@@ -67,7 +68,28 @@ Plan Engine::prepare(Spec spec, const std::optional<plan::Tuning>& tuning) {
   spec.batch_invariant |= is_batch_invariant_;
   graph::Graph graph = ops::graph_of(spec);
   recorder_.record(spec);
-  return prepare(std::move(graph), tuning, [&] { return to_json(spec); });
+  try {
+    return prepare(std::move(graph), tuning, [&] { return to_json(spec); });
+  } catch (const MissingKernel& miss) {
+    return prepare_general(spec, miss);
+  }
+}
+
+Plan Engine::prepare_general(const Spec& spec, const MissingKernel& miss) {
+  misses_.record(spec, miss);
+  const auto failure = [&] {
+    return CompileError(fmt::format("{}\n{}", miss.what(), misses_.advice_on(spec)));
+  };
+  const std::optional<Spec> general = general_form_of(spec);
+  if (!general) throw failure();
+  try {
+    Plan plan = prepare(ops::graph_of(*general), plan::Tuning{}, [&] { return to_json(spec); });
+    ++general_;
+    misses_.warn_of_general_kernels();
+    return plan;
+  } catch (const MissingKernel&) {
+    throw failure();
+  }
 }
 
 Plan Engine::prepare(graph::Graph graph, const std::optional<plan::Tuning>& tuning,

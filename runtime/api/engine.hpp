@@ -9,6 +9,7 @@
 #include "runtime/api/background.hpp"
 #include "runtime/api/call.hpp"
 #include "runtime/api/kernel_table.hpp"
+#include "runtime/api/misses.hpp"
 #include "runtime/api/plan_cache.hpp"
 #include "runtime/api/recorder.hpp"
 #include "runtime/api/spec_texts.hpp"
@@ -52,6 +53,7 @@ class Engine {
   SpecTexts& spec_texts() { return spec_texts_; }
 
  private:
+  Plan prepare_general(const Spec& spec, const MissingKernel& miss);
   Plan assemble(graph::Graph graph, plan::Schedule schedule, Kernels kernels);
 
   std::shared_ptr<const device::Device> device_;
@@ -61,8 +63,10 @@ class Engine {
   SpecTexts spec_texts_;
   Workspaces workspaces_;
   Recorder recorder_;
+  Misses misses_;
   bool is_batch_invariant_;
   std::atomic<std::uint64_t> prepared_ = 0;
+  std::atomic<std::uint64_t> general_ = 0;
   Background background_;  // Last, so that its threads end before what they use.
 };
 

@@ -4,6 +4,8 @@
 #include <map>
 #include <span>
 
+#include "runtime/api/misses.hpp"
+
 namespace hipkiln::runtime {
 
 Kernels KernelTable::load(const plan::Schedule& schedule, const Describe& describe) {
@@ -20,7 +22,13 @@ Kernels KernelTable::load(const plan::Schedule& schedule, const Describe& descri
     fetches.emplace_back(
         &entry->second, std::async(where, &KernelTable::fetch, this, std::cref(kernel), std::cref(describe)));
   }
-  for (auto& [loaded, fetched] : fetches) *loaded = fetched.get();
+  try {
+    for (auto& [loaded, fetched] : fetches) *loaded = fetched.get();
+  } catch (const CompileError& error) {
+    const compiler::Backend backend = device_.compilation(schedule.kernels.front()).backend;
+    if (!store_.options().strict && store_.find_compiler(backend).available) throw;
+    throw MissingKernel(error.what(), schedule);
+  }
 
   Kernels kernels;
   for (const plan::Kernel& kernel : schedule.kernels) kernels.push_back(found.at(kernel.definition));

@@ -23,7 +23,7 @@ class KernelTable {
 
   KernelTable(const device::Device& device, compiler::KernelStore& store) : device_(device), store_(store) {}
 
-  // Fetches those that aren't loaded yet in parallel.
+  // Fetches those that aren't loaded yet in parallel. Throws MissingKernel where nothing may be compiled.
   Kernels load(const plan::Schedule& schedule, const Describe& describe);
 
   void count_into(Counters& counters) const;

@@ -143,7 +143,8 @@ Recordings& recordings() {
 
 }  // namespace
 
-Recorder::Recorder(std::string path) : path_(std::move(path)) {}
+Recorder::Recorder(std::string path, std::string purpose)
+    : path_(std::move(path)), purpose_(std::move(purpose)) {}
 
 void Recorder::record(const Spec& spec) {
   if (path_.empty()) return;
@@ -152,7 +153,7 @@ void Recorder::record(const Spec& spec) {
     if (seen_.insert(identity_of(spec)).second) recordings().by_path[path_].add(path_, to_json(spec));
   } catch (const FileError& error) {
     if (std::exchange(has_warned_, true)) return;
-    fmt::print(stderr, "hipkiln: warning: can't record specs in {} (HIPKILN_RECORD): {}\n", path_,
+    fmt::print(stderr, "hipkiln: warning: can't record specs in {} ({}): {}\n", path_, purpose_,
                error.what());
   }
 }

@@ -10,8 +10,8 @@ namespace hipkiln::runtime {
 
 class Recorder {
  public:
-  // Records nothing if `path` is empty.
-  explicit Recorder(std::string path);
+  // Records nothing if `path` is empty. A warning gives `purpose` after it.
+  Recorder(std::string path, std::string purpose);
 
   // The file is a whole JSON array after each call, and many processes may share it. Trouble with it is one
   // warning, and never fails the op.
@@ -19,6 +19,7 @@ class Recorder {
 
  private:
   std::string path_;
+  std::string purpose_;
   std::unordered_set<std::string> seen_;
   bool has_warned_ = false;
 };

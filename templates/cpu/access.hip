@@ -11,6 +11,7 @@ constexpr u64 page_bytes = 4096;
 enum class Access {
   stepped,   // Lanes lie `step` elements apart.
   strided,   // Their distance is a launch argument.
+  any,       // The same, and it is tested for being that of neighbours, or 0.
   position,  // The address itself is the value.
 };
 
@@ -79,6 +80,7 @@ struct Lanes {
   bool one_stretch;  // Neither cursors nor prefetches go to several pages at a time.
   u8* const* origin;
   const Edges<operands>* edges;
+  bool streams = false;  // Stores of Access::any bypass the cache where they can.
 };
 
 // A load waits for an earlier store to the same place in any page. That can halve the speed where an output
@@ -185,12 +187,23 @@ struct LanesBetween {
   int end;
 };
 
+// Or LLVM would work out its multiples ahead of the loop, and keep them in registers for a branch that is
+// seldom taken.
+HK_FN i64 opaque_stride(i64 stride) {
+  __asm__ volatile("" : "+r"(stride));
+  return stride;
+}
+
 // Whatever doesn't depend on a kernel's Config is kept out of Io, so that a worker instantiates it only once.
 template <class T, int n, Access access, int step, int turn>
 HK_FN Pack<T, n> load_lanes(const u8* address, i64 stride) {
   using V = Pack<T, n>;
   if constexpr (access == Access::position) {
     return T(i64(address)) + lane_numbers<V> * T(stride);
+  } else if constexpr (n > 1 && access == Access::any) {
+    if (__builtin_expect(stride == sizeof(T), true)) return read<V>(address);
+    if (stride == 0) return splat<V>(read<Lane<T>>(address));
+    return load_lanes<T, n, Access::strided, 0, -1>(address, opaque_stride(stride));
   } else if constexpr (n == 1 || access == Access::strided) {
     V v;
     HK_UNROLL
@@ -230,7 +243,10 @@ HK_FN Pack<T, n> load_lanes(const u8* address, i64 stride) {
 template <Access access, int step, class V>
 HK_FN void store_lanes(u8* address, i64 stride, V v) {
   constexpr int n = lanes_in<V>;
-  if constexpr (n == 1 || access == Access::strided) {
+  if constexpr (n > 1 && access == Access::any) {
+    if (__builtin_expect(stride == sizeof v[0], true)) return write(address, v);
+    store_lanes<Access::strided, 0>(address, opaque_stride(stride), v);
+  } else if constexpr (n == 1 || access == Access::strided) {
     HK_UNROLL
     for (int i = 0; i < n; ++i) write(address + i * stride, v[i]);
   } else if constexpr (step == -1) {
@@ -424,6 +440,10 @@ struct Io {
     } else if constexpr (streaming == Streaming::inner) {
       stream<register_bytes>(address, v);
     } else if constexpr (n == 1 || streaming == Streaming::none) {
+      if constexpr (Config::streams && Config::operand[k].access == Access::any && sizeof v >= 16) {
+        if (shared.streams && shared.stride[k] == sizeof v[0] && u64(address) % 16 == 0)
+          return stream<16>(address, v);
+      }
       if constexpr (is_fetched) fetch_ahead<k>();
       store_lanes<Config::operand[k].access, Config::operand[k].step>(address, shared.stride[k], v);
     } else {

@@ -49,7 +49,7 @@ struct Scattered {
   static constexpr int together = n / places;
 
   T* place[places];
-  bool is_wanted[places];
+  bool is_wanted[places] = {};
   Vec<Update, together> updates[places];
   // Read as soon as the places are known: after a store they would come one at a time.
   Vec<T, together> elements[places];

@@ -15,6 +15,7 @@ import pytest
 
 PROGRAM = Path(os.environ["HIPKILN_PROGRAM"]).resolve()
 KERNELS = 3
+BUILD = ("build", "copies.json", "--no-general")
 COPIES = {
     "op": "copy",
     "vary": {"T": ["f64", "i32", "i16"]},
@@ -51,7 +52,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def built(folder):
-    assert report("build", "copies.json", "--target", "cpu")["compiled"] == KERNELS
+    assert report(*BUILD, "--target", "cpu")["compiled"] == KERNELS
     return entries()
 
 
@@ -73,7 +74,7 @@ def test_verify_finds_damage_and_repairs_it_on_request(built):
     assert victim.exists()
     assert report("cache", "export", "sound.tar") == {"exported": KERNELS - 1, "damaged": 1}
     hipkiln("cache", "verify", "--repair")
-    assert report("build", "copies.json", "--target", "cpu")["compiled"] == 1
+    assert report(*BUILD, "--target", "cpu")["compiled"] == 1
     assert entries() == built
 
 
@@ -91,7 +92,7 @@ def test_prune_takes_the_oldest_and_clear_the_rest_but_no_other_file(built):
 
 def test_a_build_that_outgrows_the_limit_fails_for_the_kernels_that_were_evicted(built):
     limit = sum(map(len, built.values())) - 1
-    counts = report("build", "copies.json", "--target", "cpu", cache="small", CACHE_LIMIT=limit, status=3)
+    counts = report(*BUILD, "--target", "cpu", cache="small", CACHE_LIMIT=limit, status=3)
     assert counts["compiled"] == len(entries("small")) == KERNELS - counts["failed"]
     assert "HIPKILN_CACHE_LIMIT" in counts["failures"][0]["message"]
 
@@ -204,12 +205,12 @@ def test_a_bad_bundle_is_named_and_spoils_nothing(built):
 
 def test_a_kernel_built_for_gfx90a_is_exported_for_it_and_serves_its_features(built):
     device = "gfx90a:sramecc+:xnack-"
-    hipkiln("build", "copies.json", "--target", "gfx90a")
+    hipkiln(*BUILD, "--target", "gfx90a")
     assert report("cache", "export", "amd.tar", "--target", device)["exported"] == KERNELS
     hipkiln("cache", "import", "amd.tar", cache="node")
-    assert report("build", "copies.json", "--target", device, cache="node", STRICT=1)["cached"] == KERNELS
+    assert report(*BUILD, "--target", device, cache="node", STRICT=1)["cached"] == KERNELS
     typed = "GFX90A:xnack-:sramecc+, gfx90a:sramecc+:xnack- "
-    assert report("build", "copies.json", "--target", typed, cache="node", STRICT=1)["cached"] == KERNELS
+    assert report(*BUILD, "--target", typed, cache="node", STRICT=1)["cached"] == KERNELS
 
 
 def test_a_machine_with_no_compiler_runs_every_recorded_op():

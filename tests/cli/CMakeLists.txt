@@ -9,7 +9,7 @@ list(JOIN threshold_seeds "," threshold_seeds)
 list(JOIN threshold_counts "," threshold_counts)
 target_compile_definitions(test_cli PRIVATE
   SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" RANDOM_COUNT=${random_count} RANDOM_DEVICES="${devices}" RANDOM_SEEDS=${seeds}
-  RING_COUNT=${ring_count} RING_OPS="${ops}" FOLDED_COUNT=${folded_count} FOLDED_OPS="${folded_ops}"
+  GENERAL_COUNT=${general_count} RING_COUNT=${ring_count} RING_OPS="${ops}" FOLDED_COUNT=${folded_count} FOLDED_OPS="${folded_ops}"
   THRESHOLD_DEVICES="${threshold_devices}" THRESHOLD_SEEDS=${threshold_seeds} THRESHOLD_COUNTS=${threshold_counts})
 
 hipkiln_pytest(commands)

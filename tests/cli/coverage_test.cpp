@@ -38,6 +38,7 @@ TEST_CASE("the random specs that tests/specs runs on a target reach its every st
   for (std::size_t run = 0; run < devices.size(); ++run) {
     const plan::Target target = target_of(devices[run]);
     KernelsByStrategy kernels = kernels_of(random_entries({.seed = seeds[run]}, RANDOM_COUNT), target);
+    kernels.merge(kernels_of(Selection{.random_count = GENERAL_COUNT, .is_general = true}.load(), target));
     if (devices[run] == "sim:sm_90")
       kernels.merge(kernels_of(random_entries({.ops = {RING_OPS}}, RING_COUNT), target, {{"ring", 1}}));
     if (devices[run] != "cpu") {

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-COMMANDS = "run test build emit explain bench tune random ops devices selfcheck cache serve".split()
+COMMANDS = "run test build covers emit explain bench tune random ops devices selfcheck cache serve".split()
 SUM = {
     "name": "sum",
     "op": "reduce",
@@ -115,7 +115,7 @@ def test_a_bad_spec_does_not_stop_the_others(hipkiln):
 
 
 def test_build_compiles_each_kernel_once_and_shards_cover_it(hipkiln):
-    build = ("build", hipkiln.spec(COPIES), "--target", "gfx90a,cpu")
+    build = ("build", hipkiln.spec(COPIES), "--no-general", "--target", "gfx90a,cpu")
     hipkiln.use_empty_cache()
     shards = [hipkiln.json(*build, "--shard", f"{index}/4", "-j", 2) for index in range(1, 5)]
     assert sum(shard["compiled"] for shard in shards) == sum(shard["kernels"] for shard in shards) == 6
@@ -125,7 +125,7 @@ def test_build_compiles_each_kernel_once_and_shards_cover_it(hipkiln):
 
 
 def test_build_fails_without_a_compiler_or_a_cache_to_fill(hipkiln):
-    build = ("build", hipkiln.spec(COPIES), "--only", 0, "--target")
+    build = ("build", hipkiln.spec(COPIES), "--no-general", "--only", 0, "--target")
     Path("file").touch()
     hipkiln.use_empty_cache("file/cache")
     assert "file/cache" in hipkiln(*build, "cpu", status=3).stderr

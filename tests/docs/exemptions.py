@@ -30,6 +30,5 @@ STAND_INS = {
 
 # For each page, the blocks of `text` that none of its examples prints, such as diagrams.
 UNCHECKED_TEXTS = {
-    "cli": {"declined   held_rows:": "out of date: `explain` joins the strategies that have one reason"},
     "install": {"NVRTC +missing": "it needs a machine without NVRTC"},
 }

@@ -121,7 +121,9 @@ def test_no_comparison_is_with_a_zero_that_llvm_can_see(tmp_path, dtype):
     tensors = {"x": {"dtype": dtype, "shape": [4096]}, "y": {}}
     spec = tmp_path / "spec.json"
     spec.write_text(json.dumps({"op": "fused", "program": program, "tensors": tensors}))
-    hipkiln(PROGRAM, "build", spec, "--target", "gfx90a", cache=tmp_path, HIPKILN_HIPRTC=HIPRTC6)
+    hipkiln(
+        PROGRAM, "build", spec, "--no-general", "--target", "gfx90a", cache=tmp_path, HIPKILN_HIPRTC=HIPRTC6
+    )
     (text,) = listings("gfx90a", tmp_path)
     comparisons = re.findall(rf"v_cmp_\w+_{dtype}\w* ([^/]*)", text)
     assert comparisons

@@ -35,9 +35,14 @@ struct TensorSpec {
   bool operator==(const TensorSpec&) const = default;
 };
 
-/// Whether sizes and strides are launch arguments (`layout`) or compiled in (`exact`). `list` gives
-/// the kernels that the spec has as an entry of a ListPlan.
-enum class Specialize : std::uint8_t { layout, exact, list };
+/// What a spec's kernels are made for.
+enum class Specialize : std::uint8_t {
+  layout,   ///< Sizes and strides are launch arguments.
+  exact,    ///< They are compiled in.
+  list,     ///< The kernels that the spec has as an entry of a ListPlan.
+  general,  ///< Those for any size, which stand in where a machine can't compile the spec's own.
+  dynamic,  ///< As `layout`, but small work gets general kernels, so that new sizes compile less often.
+};
 
 /// The named launch arguments of a fused program.
 using Scalars = std::map<std::string, Scalar>;

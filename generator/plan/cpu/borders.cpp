@@ -196,8 +196,10 @@ Nest nest_for_interior(const Body& body) {
 }
 
 Borders borders_of(const Body& body, const Nest& nest) {
-  Borders borders = has_interior(body) ? interior_of(body) : parts_of(body);
-  borders.has_windows = has_sliding_windows(body);
+  Borders borders = nest.is_general      ? Borders{.roles = std::vector<Role>(body.operands.size())}
+                    : has_interior(body) ? interior_of(body)
+                                         : parts_of(body);
+  borders.has_windows = !nest.is_general && has_sliding_windows(body);
   for (std::size_t k = 0; k < body.operands.size(); ++k) {
     Role& role = borders.roles[k];
     if (is_folded(body, nest, k)) {

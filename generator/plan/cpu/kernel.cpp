@@ -46,7 +46,10 @@ Dims prefetch_distances(const Routes& routes, Prefetch Route::* prefetch, std::i
 // What some skeletons take ahead of their loops.
 Geometry own_geometry(const Tiling& tiling) {
   Geometry geometry;
-  if (const Bins* bins = tiling.as<Bins>()) {
+  if (const General* general = tiling.as<General>()) {
+    geometry.add_struct("phase", general->phase.geometry());
+    geometry.add("streams", general->streams ? 1 : 0);
+  } else if (const Bins* bins = tiling.as<Bins>()) {
     geometry.add("first_bin", bins->first);
     geometry.add("bins", bins->count);
     geometry.add("merges", tiling.split.merges ? 1 : 0);
@@ -127,8 +130,13 @@ std::vector<std::pair<std::string, std::string>> details_of(const Tiling& tiling
 }  // namespace
 
 KernelPlan plan_kernel(Tiling tiling, const Body& body, const Nest& nest, const Planning& planning) {
-  const Loops& loops = tiling.loops;
+  Loops& loops = tiling.loops;
   Routes routes = routes_of(tiling, body, nest, planning);
+  if (nest.is_general) {
+    loops.has_any_length = true;
+    pad(loops.rows, tiling.is<General>() ? general_rank : 1, nest.operands.size());
+    pad(loops.items, general_rank, nest.operands.size());
+  }
   const bool is_map = body.stage->reduced == 0;
   Axes all_axes{loops.run};
   all_axes.insert(all_axes.end(), loops.rows.begin(), loops.rows.end());

@@ -21,6 +21,8 @@ inline constexpr TuningKey overlap{"overlap", off_or_on, "the last sweep prefetc
 inline constexpr TuningKey backwards{"backwards", off_or_on,
                                      "an output just ahead of an input is walked backwards"};
 inline constexpr TuningKey chain{"chain", off_or_on, "sweeps are chained in one kernel"};
+inline constexpr TuningKey columns{"columns", off_or_on, "a reduction goes across memory"};
+inline constexpr TuningKey packs{"packs", off_or_on, "a general kernel takes several elements at a time"};
 inline constexpr TuningKey double_packs{"double_packs", off_or_on, "packs have two lines"};
 
 }  // namespace hipkiln::plan::cpu::key

@@ -56,16 +56,6 @@ bool wants_columns(const Body& body, const Nest& nest) {
          (nest.has_fixed_order || kept >= std::min<std::int64_t>(16, 2 * reduced));
 }
 
-std::int64_t total_packs(const Body& body) {
-  int most = 1;
-  for (const Step& step : body.steps) {
-    int packs = 0;
-    for (const Total& total : step.totals) packs += total.info().cpu_packs;
-    most = std::max(most, packs);
-  }
-  return most;
-}
-
 std::int64_t bytes_read_again(const Nest& nest) {
   std::int64_t bytes = 0;
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
@@ -278,6 +268,16 @@ Proposal propose_split(const ReducingStage& stage, Direction direction, Planning
 }
 
 }  // namespace
+
+std::int64_t total_packs(const Body& body) {
+  int most = 1;
+  for (const Step& step : body.steps) {
+    int packs = 0;
+    for (const Total& total : step.totals) packs += total.info().cpu_packs;
+    most = std::max(most, packs);
+  }
+  return most;
+}
 
 Tiling column_tiling(const Body& body, const Nest& nest, const Planning& planning) {
   Tiling tiling{.loops = {.run = nest.kept.front(),

@@ -9,6 +9,9 @@ namespace hipkiln::plan::cpu {
 // Whether one task can run all the sweeps of an item from its cache, and there are tasks enough.
 bool gains_from_chaining(const Stage& stage, const Planning& planning);
 
+// The most that a sweep's totals take, in packs of its widest value.
+std::int64_t total_packs(const Body& body);
+
 // Also for maps that keep values for each column.
 Tiling column_tiling(const Body& body, const Nest& nest, const Planning& planning);
 

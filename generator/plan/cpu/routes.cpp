@@ -239,9 +239,25 @@ void zip_outputs(Routes& routes, const Tiling& tiling, const Body& body, const N
   }
 }
 
+// Strides are tested at each access, and all that is swept is prefetched, if only by a distance of 0.
+Routes general_routes(const Tiling& tiling, const Nest& nest) {
+  Routes routes(nest.operands.size());
+  for (int k = 0; k < std::ssize(routes); ++k) {
+    const Operand& operand = nest.operands[k];
+    if (operand.sweeps == 0 || operand.is_position || tiling.is<Sort>()) continue;
+    Route& route = routes[k];
+    route.prefetched_pages = 1;
+    const std::int64_t ahead =
+        nest.is_large(k) ? prefetch_distance(tiling, k, operand.bytes(), usual_prefetch_bytes) : 0;
+    route.prefetch = route.lone_prefetch = {ahead, ahead};
+  }
+  return routes;
+}
+
 }  // namespace
 
 Routes routes_of(const Tiling& tiling, const Body& body, const Nest& nest, const Planning& planning) {
+  if (nest.is_general) return general_routes(tiling, nest);
   const Loops& loops = tiling.loops;
   const std::int64_t lead = planning.tuned(key::prefetch_bytes, usual_prefetch_bytes);
   const bool streams = planning.is_on(key::stream, nest.bytes_moved() >= least_streamed_bytes);

@@ -61,7 +61,8 @@ Tiling across_columns(const Body& body, const Nest& nest, const Planning& planni
   loops.item_share = even_share(points_in(loops.items), task / rows / loops.run_share);
 
   ScanColumns columns{{.in_strips = true}};
-  if (loops.run_share <= std::int64_t{most_narrow_packs} * loops.lanes) columns.rows_together = scan_batch;
+  if (!nest.is_general && loops.run_share <= std::int64_t{most_narrow_packs} * loops.lanes)
+    columns.rows_together = scan_batch;
   columns.pack_scratch =
       loops.lanes * (total_bytes(body) + 8 * std::max<std::int64_t>(1, std::ssize(body.carried)));
   const std::int64_t scratch_bytes = (loops.run_share / loops.lanes + 1) * columns.pack_scratch;

@@ -30,7 +30,8 @@ int key_bytes(const Body& body) { return body.operands[body.sort.keys].bytes(); 
 
 Sort::Entry entry_for(const Body& body, std::int64_t length) {
   if (body.sort.places < 0) return Sort::Entry::key;
-  if (key_bytes(body) <= 2 && length <= most_short_places) return Sort::Entry::short_pair;
+  if (!body.program().is_general() && key_bytes(body) <= 2 && length <= most_short_places)
+    return Sort::Entry::short_pair;
   return key_bytes(body) <= 4 && length <= most_paired_places ? Sort::Entry::pair : Sort::Entry::wide_pair;
 }
 
@@ -68,12 +69,15 @@ Tiling tiling_of(const Body& body, const Nest& nest, const Planning& planning) {
   const std::int64_t length = points_in(loops.rows);
   // A whole line, so that the source depends on fewer sizes. Lanes that are left over go one by one.
   constexpr int usual_lanes = line_bytes / 4;
-  loops.lanes =
-      static_cast<int>(std::clamp<std::int64_t>(power_of_two_below(loops.run.extent), 2, usual_lanes));
+  const auto lanes_for = [&](std::int64_t extent) {
+    return nest.is_general
+               ? usual_lanes
+               : static_cast<int>(std::min<std::int64_t>(power_of_two_below(extent), usual_lanes));
+  };
+  loops.lanes = std::max(2, lanes_for(loops.run.extent));
   Sort sort{.entry = entry_for(body, length),
             .selects = points_in(loops.columns) <= length / keys_a_selected_rank,
-            .rank_lanes = static_cast<int>(
-                std::min<std::int64_t>(loops.lanes, power_of_two_below(loops.columns.front().extent))),
+            .rank_lanes = std::min(loops.lanes, lanes_for(loops.columns.front().extent)),
             .chunk = length};
   loops.run.extent = loops.run_share = round_up(length, loops.lanes);
   loops.row_share = length;

@@ -10,6 +10,9 @@ namespace hipkiln::plan::cpu {
 
 Proposal propose_list_map(const ListEntry& entry, Planning& planning);
 
+Proposal propose_general_columns(const GeneralStage& stage, Planning& planning);
+Proposal propose_general_rows(const GeneralStage& stage, Planning& planning);
+
 Proposal propose_scatter_map(const MapStage& map, Planning& planning);
 Proposal propose_column_map(const MapStage& map, Planning& planning);
 Proposal propose_map(const MapStage& map, Planning& planning);

@@ -28,8 +28,13 @@ constexpr Trial tile_trials[] = {{{&tile_bytes, 128}},   {{&tile_bytes, 512}},  
 constexpr Trial overlap_trials[] = {{{&overlap, 0}}};
 constexpr Trial strip_trials[] = {{{&strip, 1024}}};
 
+constexpr Trial general_forms[] = {{{&columns, 0}}, {{&columns, 1}}, {{&packs, 0}}};
+
 constexpr Strategy strategies[] = {
     {.name = list_strategy, .propose = propose_list_map},
+
+    {.name = "general_columns", .propose = propose_general_columns, .tunings = {&columns, &packs}},
+    {.name = "general_rows", .propose = propose_general_rows, .tunings = {&packs}},
 
     {.name = "scatter_map", .propose = propose_scatter_map},
     {.name = "column_map", .propose = propose_column_map, .tunings = {&strip}, .trials = {strip_trials}},
@@ -78,6 +83,7 @@ constexpr Backend backend{.name = "cpu",
                           .tunings = {&chain, &task_bytes, &double_packs, &stream, &backwards,
                                       &prefetch_bytes, &prefetch_pages, &cursors, &one_stretch},
                           .trials = memory_trials,
+                          .general_forms = general_forms,
                           .is_worth_chaining = is_worth_chaining,
                           .subjects_of = subjects_of};
 

@@ -77,7 +77,7 @@ std::int64_t Loops::segments() const {
 std::int64_t Loops::row_groups() const { return shares_of(points_in(rows), row_share, least_rows); }
 
 bool Loops::segments_divide_by(std::int64_t elements) const {
-  return run.extent % elements == 0 && (segments() == 1 || run_share % elements == 0);
+  return !has_any_length && run.extent % elements == 0 && (segments() == 1 || run_share % elements == 0);
 }
 
 std::span<const Staging> Tiling::staging() const {
@@ -117,7 +117,12 @@ void add_workspace(std::int64_t bytes, Loops& loops, Nest& nest, Planning& plann
   }
 }
 
+int general_lanes(int widest) { return line_bytes / std::max(widest, 4); }
+
 int lanes_along(const Axis& run, const Nest& nest, int widest, const Planning& planning) {
+  if (nest.is_general)
+    return run.extent >= general_lanes(widest) && planning.is_on(key::packs, true) ? general_lanes(widest)
+                                                                                   : 1;
   int lanes = line_bytes / widest;
   bool has_narrower = false;
   bool is_dense = true;

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "generator/plan/general.hpp"
 #include "generator/plan/nest.hpp"
 #include "generator/plan/planning.hpp"
 
@@ -43,6 +44,7 @@ struct Loops {
   std::int64_t item_share = 1;
   std::int64_t least_run = 1;
   std::int64_t least_rows = 1;
+  bool has_any_length = false;  // The kernel is to serve other runs too.
 
   [[nodiscard]] std::int64_t segments() const;
   [[nodiscard]] std::int64_t row_groups() const;
@@ -63,6 +65,14 @@ struct Columns {
   int rows_together = 1;          // That a pack of a strip adds up in registers.
   std::int64_t pack_scratch = 0;  // Bytes for each pack of a strip.
 };
+
+struct General {
+  Phase phase = {};
+  bool streams = false;
+  std::int64_t total_bytes = 0;  // The room of a row's totals in the workspace, or of a pack's.
+};
+struct GeneralRows : Rows, General {};
+struct GeneralColumns : Columns, General {};
 
 struct Tiles {
   std::vector<Staging> staging;  // One an operand.
@@ -128,8 +138,9 @@ struct Split {
 
 struct Tiling {
   Loops loops;
-  std::variant<Rows, Columns, Tiles, Bands, ListMap, ScanRows, ScanColumns, OwnedRows, Bins, Sort> skeleton =
-      Rows{};
+  std::variant<Rows, Columns, GeneralRows, GeneralColumns, Tiles, Bands, ListMap, ScanRows, ScanColumns,
+               OwnedRows, Bins, Sort>
+      skeleton = Rows{};
   Split split = {};
   int cursors = 1;         // That move by turns through equal shares of a task's run, or of a strip's rows.
   std::int64_t grain = 1;  // How many tasks are worth handing to another thread.
@@ -180,6 +191,9 @@ void add_workspace(std::int64_t bytes, Loops& loops, Nest& nest, Planning& plann
 
 // As many as fill one or two cache lines with the widest value, and fit in the run.
 int lanes_along(const Axis& run, const Nest& nest, int widest, const Planning& planning);
+
+// Those of a general kernel, which has one lane where they don't fit.
+int general_lanes(int widest);
 
 // With lanes along the innermost swept axis, and no shares yet.
 Loops loops_along_rows(const Body& body, const Nest& nest, const Planning& planning);

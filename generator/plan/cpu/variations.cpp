@@ -52,8 +52,8 @@ std::vector<Variation> variations_along(const Axis& run, const Body& body) {
 }
 
 std::vector<Variation> variations_in(const Tiling& tiling, const Body& body, const Borders& borders) {
-  // The run of a band has several axes.
-  if (body.gathered_bytes == 0 || tiling.is<Bands>()) return {};
+  // The run of a band has several axes, and that of a general sweep may be any.
+  if (body.gathered_bytes == 0 || tiling.is<Bands>() || tiling.is<General>()) return {};
   std::vector<Variation> operands = of_operands(tiling.loops.run, body);
   for (std::size_t k = 0; k < operands.size(); ++k) {
     if (tiling.is_staged(k) || borders.roles[k] != Role::plain) operands[k] = any;

@@ -62,7 +62,8 @@ struct KernelConfig {
   // No strategy sets these.
   int wave_size = 0;
   WholePieces whole = {};
-  bool has_next_kernel = false;  // Which may start before this one ends.
+  bool has_next_kernel = false;     // Which may start before this one ends.
+  bool has_any_neighbours = false;  // It has the code for overlapping both, whether or not there are any.
 
   template <class Value>
   void set(std::string_view name, Value value) {

@@ -43,7 +43,7 @@ void mark_streams(KernelPlan& plan, std::span<const KernelPlan> later, const Pla
   constexpr int reads = 1;
   constexpr int stores = 2;
   auto& config = std::get<KernelConfig>(plan.config);
-  if (!config.skeleton.gathers_pieces) return;
+  if (!config.skeleton.gathers_pieces || plan.nest.is_general) return;
   // As in PyTorch's elementwise kernels for the MI300 series. On an H200, such loads are 4% slower.
   const std::string& chip = planning.target.architecture;
   const bool gains =
@@ -93,8 +93,9 @@ KernelPlan plan_kernel(KernelConfig config, const Body& body, const Nest& nest, 
   geometry.append(std::move(config.geometry));
   write_arguments(kernel, body, nest.operands, geometry, max_gpu_argument_bytes);
   config.geometry = std::move(geometry);
-  if (config.skeleton.gathers_pieces) config.whole = whole_pieces_of(body, config.pieces);
+  if (config.skeleton.gathers_pieces && !nest.is_general) config.whole = whole_pieces_of(body, config.pieces);
   config.wave_size = planning.target.wave_size;
+  config.has_any_neighbours = nest.is_general && planning.target.overlaps_launches;
   return {.kernel = std::move(kernel), .body = body, .nest = nest, .config = std::move(config)};
 }
 

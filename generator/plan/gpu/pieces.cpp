@@ -96,7 +96,7 @@ Pieces pieces_of(const Nest& nest, std::span<const Axis> axes, int width, bool p
 }
 
 int full_width(const Nest& nest, const Axis& along) {
-  if (along.strides[nest.primary] != 1 || !nest.is_large(nest.primary)) return 1;
+  if (nest.is_general || along.strides[nest.primary] != 1 || !nest.is_large(nest.primary)) return 1;
   int largest = 1;
   for (int k = 0; k < std::ssize(nest.operands); ++k) {
     if (nest.is_large(k) && along.strides[k] != 0) largest = std::max(largest, nest.operands[k].bytes());

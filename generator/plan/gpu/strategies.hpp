@@ -10,6 +10,9 @@ namespace hipkiln::plan::gpu {
 
 Proposal propose_list_map(const ListEntry& entry, Planning& planning);
 
+Proposal propose_general_columns(const GeneralStage& stage, Planning& planning);
+Proposal propose_general_rows(const GeneralStage& stage, Planning& planning);
+
 // Rows that replace others, of which the last wins. A block looks whether a later row has the index of one of
 // its own.
 Proposal propose_replace_rows(const ScatterStage& stage, Planning& planning);

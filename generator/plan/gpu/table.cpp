@@ -34,8 +34,13 @@ constexpr Trial top_trials[] = {{{&key::select, 0}}, {{&group, 8}}, {{&group, 32
 constexpr Trial sort_trials[] = {{{&radix, 0}},   {{&radix, 1}},    {{&block, 256}},
                                  {{&unroll, 16}}, {{&resident, 2}}, {{&prefetch, 0}}};
 
+constexpr Trial general_forms[] = {{{&columns, 0}}, {{&columns, 1}}};
+
 constexpr Strategy strategies[] = {
     {.name = list_strategy, .propose = propose_list_map, .tunings = {&block, &unroll}},
+
+    {.name = "general_columns", .propose = propose_general_columns, .tunings = {&parts}},
+    {.name = "general_rows", .propose = propose_general_rows, .tunings = {&parts}},
 
     {.name = "tallied_rows",
      .propose = propose_tallied_rows,
@@ -167,6 +172,7 @@ constexpr Backend backend{.name = "gpu",
                           .strategies = strategies,
                           .tunings = {&chain, &expand, &columns, &backwards, &overlap, &evict},
                           .trials = launch_trials,
+                          .general_forms = general_forms,
                           .is_worth_chaining = is_worth_chaining,
                           .subjects_of = subjects_of,
                           .link_kernels = link_kernels};

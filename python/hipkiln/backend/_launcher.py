@@ -26,6 +26,7 @@ class Specialised:
     device: str
     gpu: int | None
     text: str
+    is_dynamic: bool
     tensors: Sequence[tuple[str, int]]
     scalars: Sequence[tuple[str, int, Any]]  # After its place, a number of its type.
     outputs: Sequence[tuple[str, tuple[int, ...], tuple[int, ...], str]]
@@ -65,6 +66,7 @@ class _Launcher:
             device="cpu" if is_host else f"{'hip' if torch.version.hip else 'cuda'}:{device.index}",
             gpu=None if is_host else device.index,
             text=text,
+            is_dynamic=bool(self.symbols),
             tensors=[(name, place) for name, place, _ in program.tensors],
             scalars=[(name, place, kind(1)) for name, place, kind in (*program.host_scalars, *numbers)],
             outputs=outputs,

@@ -57,6 +57,7 @@ struct Counters {
   std::uint64_t kernels_from_cache = 0;  ///< Read from the disk or the shared tier.
   std::uint64_t kernels_reused = 0;      ///< Already loaded for another plan.
   std::uint64_t kernels_unloaded = 0;    ///< After no plan had needed them for long.
+  std::uint64_t plans_general = 0;       ///< That fell back on general kernels, for want of their own.
 };
 
 /// Memory on a device, aligned to 256 bytes. Copies are handles to the same memory, which the last one frees.

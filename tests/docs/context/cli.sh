@@ -7,5 +7,6 @@ cat >specs/copies.json <<'END'
 END
 python3 -c "import numpy; numpy.save('x.npy', numpy.full((8, 16, 56, 56), 3))"
 SLURM_ARRAY_TASK_ID=3
+hipkiln build examples/channel-means.json --target cpu --no-general
 # @ hipkiln run
 python3 -c "import numpy; assert numpy.load('y.npy').tolist() == [3] * 16"

@@ -49,13 +49,14 @@ std::int64_t relay_bytes(const ScanShape& shape) {
   return counter_bytes + posts * 2 * shape.item_columns() * shape.total_bytes;
 }
 
-KernelPlan clearing_kernel(std::int64_t offset, std::int64_t bytes, Planning& planning) {
+KernelPlan clearing_kernel(std::int64_t offset, std::int64_t bytes, bool is_general, Planning& planning) {
   constexpr DType word = DType::i32;
   const std::int64_t words = bytes / size_of(word);
   const ir::AxisSet all = ir::axis_bit(0);
   const Stage& stage = planning.keep(
       {.program =
            {.label = "clear",
+            .specialize = is_general ? Specialize::general : Specialize::layout,
             .tensors = {{.dtype = word, .shape = {words}, .strides = {1}, .offset = offset / size_of(word)}},
             .extents = {words},
             .nodes = {{.type = word, .op = ir::Constant{std::int64_t{0}}}},
@@ -64,6 +65,7 @@ KernelPlan clearing_kernel(std::int64_t offset, std::int64_t bytes, Planning& pl
   // The tunings are the scan's.
   const Tuning none;
   Planning untuned{.target = planning.target, .tuning = none};
+  if (is_general) return std::move(propose_general_rows(GeneralStage(stage), untuned)->kernels.front());
   MapStage map{.body = make_body(stage)};
   map.nest = make_nest(map.body);
   map.walk = walk_of(map.nest, untuned);

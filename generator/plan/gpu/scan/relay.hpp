@@ -13,6 +13,6 @@ Geometry relay_geometry(const ScanShape& shape, std::int64_t ticket_offset, cons
 std::int64_t relay_bytes(const ScanShape& shape);
 
 // Fills `bytes` of the workspace with zeros, from `offset` on. Both are multiples of a vector.
-KernelPlan clearing_kernel(std::int64_t offset, std::int64_t bytes, Planning& planning);
+KernelPlan clearing_kernel(std::int64_t offset, std::int64_t bytes, bool is_general, Planning& planning);
 
 }  // namespace hipkiln::plan::gpu

@@ -269,6 +269,30 @@ ScanShape shape_in_fixed_order(const ScanStage& stage, bool columns, const Plann
   return shape;
 }
 
+// Single elements, and as many a thread at any length.
+ScanShape shape_general(const ScanStage& stage, bool columns, const Planning& planning) {
+  constexpr std::int64_t general_unroll = 8;
+  const Nest& nest = stage.nest;
+  ScanShape shape{.columns = columns,
+                  .pieces = pieces_of(nest, joined(nest.reduced, nest.kept), 1),
+                  .kept = nest.kept,
+                  .run_items = nest.kept.front().extent,
+                  .slots = points_in(nest.reduced),
+                  .total_bytes = stage.body.total_bytes()};
+  shape.unroll =
+      columns ? general_unroll
+              : std::min(general_unroll, power_of_two_below(most_thread_total_bytes / shape.total_bytes));
+  if (columns) {
+    shape.together = shape.unroll;
+    lay_out_strips(shape, usual_items, nest, planning);
+    return shape;
+  }
+  shape.lanes = std::min(power_of_two_above(divide_up(shape.slots, shape.unroll)), block_threads(planning));
+  shape.items = items_beside(shape.lanes, points_in(nest.kept), planning);
+  shape.is_split = is_worth_splitting(shape, planning);
+  return shape;
+}
+
 }  // namespace
 
 Direction direction_of(const Nest& nest, const Planning& planning) {
@@ -281,6 +305,7 @@ Direction direction_of(const Nest& nest, const Planning& planning) {
 ScanShape shape_scan(const ScanStage& stage, const Planning& planning) {
   const bool columns = direction_of(stage.nest, planning) == Direction::columns;
   if (stage.nest.has_fixed_order) return shape_in_fixed_order(stage, columns, planning);
+  if (stage.nest.is_general) return shape_general(stage, columns, planning);
   return columns ? shape_columns(stage, planning) : shape_rows(stage, planning);
 }
 

@@ -59,7 +59,8 @@ KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& n
                       .blocks = shape.item_blocks() * (shape.is_split ? shape.tiles() : 1),
                       .threads = shape.threads(),
                       .shared_bytes = 2 * set_bytes + (shape.is_split ? vector_bytes : 0)};
-  if (target.vendor == Vendor::nvidia) config.least_unit_blocks = unit_blocks_for(shape, body);
+  if (target.vendor == Vendor::nvidia && !nest.is_general)
+    config.least_unit_blocks = unit_blocks_for(shape, body);
   config.pieces.routes.resize(nest.operands.size());
 
   Axes kept = nest.kept;
@@ -82,7 +83,7 @@ KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& n
           : 0;
   geometry.add("ahead", std::min(tiles_ahead * shape.lanes * shape.unroll, shape.slots));
   config.set("columns", shape.columns);
-  config.set("fills_waves", !shape.columns && wave_lanes == target.wave_size);
+  config.set("fills_waves", !shape.columns && !nest.is_general && wave_lanes == target.wave_size);
   config.set("split", shape.is_split);
   config.set("unroll", shape.unroll);
   config.set("together", shape.together);
@@ -91,7 +92,7 @@ KernelConfig scan_config(const ScanShape& shape, const Body& body, const Nest& n
   config.set("kept_rank", nest.kept.size());
   config.set("scanned_rank", nest.reduced.size());
   config.set("fit", shape.pieces.fit());
-  config.set("anchor", nest.primary);
+  config.set("anchor", nest.is_general ? 0 : nest.primary);
   config.add_detail(shape.columns ? "column pieces a block" : "rows a block", shape.items);
   config.add_detail("threads each", shape.lanes);
   config.add_detail("pieces a thread", shape.batches * shape.unroll);
@@ -107,7 +108,7 @@ Proposal propose_split(const ScanStage& stage, Direction direction, Planning& pl
   const std::int64_t offset = planning.take_scratch(bytes);
   Nest nest = stage.nest;
   add_workspace(nest, offset, bytes);
-  Offer offer(clearing_kernel(offset, bytes, planning));
+  Offer offer(clearing_kernel(offset, bytes, nest.is_general, planning));
   offer.kernels.push_back(
       plan_kernel(scan_config(shape, stage.body, nest, planning), stage.body, nest, planning));
   return offer;

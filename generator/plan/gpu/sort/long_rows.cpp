@@ -25,7 +25,10 @@ int plain_input(const SortStage& stage) {
   const int k = body.operand_of[key];
   // The only pass would write over keys that other blocks have yet to read.
   const bool may_be_overwritten = nest.operands[k].bytes() == 1 && !body.program().in_place.empty();
-  return nest.operands[k].bounds.empty() && is_dense(nest.reduced, k) && !may_be_overwritten ? k : -1;
+  return !nest.is_general && nest.operands[k].bounds.empty() && is_dense(nest.reduced, k) &&
+                 !may_be_overwritten
+             ? k
+             : -1;
 }
 
 class RadixSort {
@@ -67,7 +70,7 @@ class RadixSort {
 
   void choose_shape() {
     const std::int64_t units = planning_.target.typical_units;
-    const bool is_large = points() >= units * pass_threads * many_keys;
+    const bool is_large = stage_.nest.is_general || points() >= units * pass_threads * many_keys;
     const std::int64_t fitting_keys =
         std::min(many_keys, thread_bytes / (std::max(4, sizes_.key_bytes) + place_bytes_));
     threads_ = planning_.tuned(key::block, pass_threads, digits, most_threads);

@@ -54,7 +54,8 @@ Proposal propose_sort_rows(const SortStage& stage, Planning& planning) {
   const std::int64_t needed_slots = std::max(row_slots, least_slots);
   const std::int64_t fewest_keys = std::max<std::int64_t>(fewest_tile_keys, needed_slots / most_threads);
   const std::int64_t keys =
-      planning.tuned(key::unroll, fills_the_chip ? most_tile_keys : fewest_keys, fewest_keys, most_tile_keys);
+      planning.tuned(key::unroll, fills_the_chip || stage.nest.is_general ? most_tile_keys : fewest_keys,
+                     fewest_keys, most_tile_keys);
   const std::int64_t threads =
       std::clamp(planning.tuned(key::block, usual_tile_threads), needed_slots / keys, most_slots / keys);
   const std::int64_t tile_rows = threads * keys / row_slots;

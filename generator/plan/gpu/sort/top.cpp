@@ -34,7 +34,8 @@ std::optional<KernelPlan> in_registers(const SortStage& stage, const Planning& p
       planning.tuned(key::unroll, fills_the_chip ? most_tile_keys : fewest_tile_keys);
   const std::int64_t lanes = std::clamp(
       slots / wanted_keys, power_of_two_above(std::max<std::int64_t>(sizes.ranks, fewest_lanes)), wave);
-  const std::int64_t keys = std::max<std::int64_t>(slots / lanes, fewest_tile_keys);
+  const std::int64_t keys =
+      std::max<std::int64_t>(slots / lanes, stage.nest.is_general ? most_tile_keys : fewest_tile_keys);
 
   KernelConfig config = sort_config({"SelectFew", "gpu/sort_few.hip"}, stage);
   config.threads = static_cast<int>(planning.tuned(key::block, few_threads));
@@ -61,6 +62,7 @@ struct Tree {
 };
 
 int piece_width(const SortStage& stage, const Tree& tree) {
+  if (stage.nest.is_general) return 1;
   const Axes& axes = stage.nest.reduced;
   const Operand& input = stage.nest.operands[heaviest_operand(stage, 1)];
   std::int64_t width = std::min<std::int64_t>(vector_bytes / input.bytes(), tree.group);

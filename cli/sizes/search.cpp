@@ -1,0 +1,166 @@
+#include "cli/sizes/search.hpp"
+
+#include <hipkiln/error.hpp>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "cli/random/dice.hpp"
+#include "cli/sizes/resizing.hpp"
+#include "generator/ops/graph_of.hpp"
+#include "generator/spec/messages.hpp"
+
+namespace hipkiln::cli {
+namespace {
+
+// A search ends after so many samples in a row with nothing new, and as many more for each find.
+struct Patience {
+  int at_first = 0;
+  int for_a_find = 0;
+};
+constexpr Patience in_ranges{200, 100};
+constexpr Patience at_any_size{48, 8};
+
+// Each lies between two sizes at which some strategy or index type changes.
+constexpr std::array<std::int64_t, 10> ladder{1, 2, 3, 18, 131, 1100, 9001, 70'000, 2'200'001, 2'200'000'000};
+
+void sample(Patience patience, const std::function<std::optional<Spec>()>& draw, const Visit& visit) {
+  for (int quiet = 0, enough = patience.at_first; quiet < enough; ++quiet) {
+    const std::optional<Spec> spec = draw();
+    if (!spec || !visit(*spec)) continue;
+    quiet = 0;
+    enough += patience.for_a_find;
+  }
+}
+
+// Plans change with a size's magnitude, and with the power of two that divides it.
+std::int64_t draw_from(scalar::Range range, Dice& dice) {
+  const auto [least, greatest] = range;
+  if (least == greatest || dice.chance(0.15)) return dice.pick({least, greatest});
+  const double width = static_cast<double>(greatest) - static_cast<double>(least);
+  const double offset = dice.chance(0.6) ? dice.log_uniform(1, width + 2) - 1 : dice.fraction() * (width + 1);
+  const std::int64_t value = offset >= width ? greatest : least + static_cast<std::int64_t>(offset);
+  const std::int64_t round = value - value % (std::int64_t{1} << dice.between(1, 7));
+  return round >= least && dice.chance(0.5) ? round : value;
+}
+
+std::pair<std::int64_t, scalar::Range> parse_range(const std::string& text) {
+  std::string compact = text;
+  std::erase(compact, ' ');
+  std::string_view rest = compact;
+  const auto take = [&](std::string_view separator) {
+    std::int64_t number = 0;
+    const char* end = std::from_chars(rest.data(), rest.data() + rest.size(), number).ptr;
+    rest.remove_prefix(end - rest.data());
+    if (number < 1 || (separator.empty() ? !rest.empty() : !rest.starts_with(separator)))
+      spec::refuse("--range is {:?}, but takes an extent and its range, all from 1 up, as in 8=1..64", text);
+    rest.remove_prefix(separator.size());
+    return number;
+  };
+  const std::int64_t recorded = take("=");
+  const scalar::Range range{take(".."), take("")};
+  if (range.least > range.greatest) spec::refuse("--range {:?} ends before it starts", text);
+  return {recorded, range};
+}
+
+std::optional<Spec> valid_spec_of(spec::Case drawn) try {
+  if (drawn.error) return std::nullopt;
+  ops::graph_of(drawn.spec);
+  return std::move(drawn.spec);
+} catch (const SpecError&) {
+  return std::nullopt;
+}
+
+}  // namespace
+
+Option range_option(std::vector<std::string>& texts) {
+  return {.names = "--range",
+          .value = &texts,
+          .help = "8=1..64: the extent 8 of a recording stands for any from 1 to 64; several with commas",
+          .comma_separated = true};
+}
+
+RecordedRanges::RecordedRanges(const std::vector<std::string>& texts, const std::vector<Entry>& entries) {
+  for (const std::string& text : texts) {
+    const auto [recorded, range] = parse_range(text);
+    if (!ranges_.emplace(recorded, range).second) spec::refuse("--range gives the extent {} twice", recorded);
+  }
+  if (ranges_.empty()) return;
+  for (const Entry& entry : entries) {
+    for (const spec::Tensor& tensor : entry.graph().tensors) {
+      const Dims& shape = tensor.shape;
+      for (std::size_t first = 0; first < shape.size(); ++first) {
+        std::set<std::int64_t> factors;
+        for (std::int64_t product = 1; const std::int64_t extent : std::span(shape).subspan(first)) {
+          product *= extent;
+          if (ranges_.contains(extent)) factors.insert(extent);
+          if (!factors.empty() && (product == extent || !ranges_.contains(product)))
+            factors_.try_emplace(product, factors);
+        }
+      }
+    }
+  }
+  for (const auto& [recorded, range] : ranges_) {
+    if (!factors_.contains(recorded))
+      spec::refuse("--range names the extent {}, which none of the specs has", recorded);
+  }
+}
+
+void RecordedRanges::search(const Entry& entry, const Visit& visit) const {
+  const Spec& spec = entry.test_case.spec;
+  visit(spec);
+  Dice dice(1);
+  if (const auto& varied = entry.test_case.ranges) {
+    const auto draw = [&] {
+      Dims values;
+      for (const scalar::Range range : varied->ranges) values.push_back(draw_from(range, dice));
+      return valid_spec_of(varied->case_at(values));
+    };
+    sample(in_ranges, draw, visit);
+  }
+
+  std::map<std::int64_t, std::vector<Size>> readings;  // The ways in which each extent may be a size.
+  for (Size& size : ranges_.empty() ? std::vector<Size>{} : sizes_of(spec)) {
+    if (factors_.contains(size.value)) readings[size.value].push_back(std::move(size));
+  }
+  const auto draw = [&] {
+    std::map<std::int64_t, std::int64_t> drawn;
+    for (const auto& [recorded, range] : ranges_) drawn[recorded] = draw_from(range, dice);
+    std::vector<Size> sizes;
+    Dims values;
+    for (const auto& [extent, own] : readings) {
+      // A product may be one by chance.
+      if (readings.size() > 1 && !ranges_.contains(extent) && dice.chance(0.5)) continue;
+      auto value = static_cast<double>(extent);
+      for (const std::int64_t factor : factors_.at(extent))
+        value = value / static_cast<double>(factor) * static_cast<double>(drawn[factor]);
+      sizes.push_back(dice.pick(own));
+      values.push_back(std::llround(std::min(value, 0x1p62)));
+    }
+    return resized(spec, sizes, values);
+  };
+  if (!readings.empty()) sample(in_ranges, draw, visit);
+}
+
+void search_all_sizes(const Spec& spec, const Visit& visit) {
+  visit(spec);
+  const std::vector<Size> sizes = sizes_of(spec);
+  for (const Size& size : sizes) {
+    for (const std::int64_t value : ladder) {
+      if (const std::optional<Spec> other = resized(spec, {&size, 1}, {&value, 1})) visit(*other);
+    }
+  }
+  Dice dice(1);
+  const auto draw = [&] {
+    Dims values;
+    for (const Size& size : sizes) {
+      const double kind = dice.fraction();
+      values.push_back(kind < 0.3 ? 1 : kind < 0.65 ? size.value : ladder.at(dice.between(1, 7)));
+    }
+    return resized(spec, sizes, values);
+  };
+  if (sizes.size() > 1) sample(at_any_size, draw, visit);
+}
+
+}  // namespace hipkiln::cli
