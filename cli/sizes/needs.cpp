@@ -7,7 +7,6 @@
 #include <unordered_set>
 
 #include "cli/parallel.hpp"
-#include "cli/sizes/resizing.hpp"
 #include "generator/make_schedule.hpp"
 #include "generator/ops/graph_of.hpp"
 #include "generator/plan/tunings.hpp"
@@ -16,6 +15,9 @@
 
 namespace hipkiln::cli {
 namespace {
+
+// A program of many stages and sizes has hundreds of variants, for such sizes as a vocabulary of 1.
+constexpr std::size_t most_for_unlikely_sizes = 48;
 
 class Collection {
  public:
@@ -37,6 +39,8 @@ class Collection {
       }
       return seen_.size() > known;
     }
+
+    [[nodiscard]] std::size_t count() const { return seen_.size(); }
 
    private:
     Collection& all_;
@@ -83,6 +87,24 @@ Visit skipping_refusals(Visit visit) {
   };
 }
 
+void add_general_kernels(Collection::Search& search, const Spec& program, const plan::Target& target) {
+  const auto add_forms = [&](const Spec& spec) {
+    const graph::Graph graph = ops::graph_of(spec);
+    bool has_news = false;
+    for (const plan::Tuning& form : plan::general_forms(target))
+      has_news |= search.add(plan::make_schedule(graph, target, form));
+    return has_news;
+  };
+  skipping_refusals(add_forms)(program);
+  const std::vector<Size> sizes = sizes_of(program);
+  search_leading_sizes(program, sizes, skipping_refusals([&](const Spec& spec) {
+                         return search.add(plan::make_schedule(ops::graph_of(spec), target));
+                       }));
+  search_all_sizes(program, sizes, skipping_refusals([&](const Spec& spec) {
+                     return search.count() < most_for_unlikely_sizes && add_forms(spec);
+                   }));
+}
+
 }  // namespace
 
 std::vector<Need> needs_of(const std::vector<Entry>& entries, const std::vector<plan::Target>& targets,
@@ -106,14 +128,7 @@ std::vector<Need> needs_of(const std::vector<Entry>& entries, const std::vector<
     const Entry* entry = programs[index / targets.size()];
     const plan::Target& target = targets[index % targets.size()];
     Collection::Search search(all, {.target = &target, .entry = entry, .is_general = true});
-    search_all_sizes(runtime::general_form_of(entry->test_case.spec).value(),
-                     skipping_refusals([&](const Spec& spec) {
-                       const graph::Graph graph = ops::graph_of(spec);
-                       bool has_news = false;
-                       for (const plan::Tuning& form : plan::general_forms(target))
-                         has_news |= search.add(plan::make_schedule(graph, target, form));
-                       return has_news;
-                     }));
+    add_general_kernels(search, runtime::general_form_of(entry->test_case.spec).value(), target);
   });
   return std::move(all).take();
 }

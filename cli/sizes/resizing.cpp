@@ -40,6 +40,7 @@ std::int64_t new_value(const Extent& extent, std::span<const Size> sizes,
     if (std::ranges::count(size.scaled, extent.value) > 0) result = result * values[i] / size.value;
     if (std::ranges::count(size.shifted, extent.value) > 0) result += values[i] - size.value;
   }
+  if (result == static_cast<long double>(extent.value)) return extent.value;
   constexpr long double roundings = 1e-6;
   return static_cast<std::int64_t>(
       std::clamp<long double>(std::ceil(result - roundings), 1, 2 * most_elements));
@@ -121,14 +122,13 @@ std::vector<Size> sizes_of(const Spec& spec) {
   std::set<std::int64_t> values;
   std::map<std::int64_t, std::set<std::optional<int>>> axes;
   for (const auto& [value, axis, rank] : extents) {
-    if (rank == 0) continue;
-    values.insert(value);
-    axes[value].insert({std::nullopt, axis, axis - rank});
+    if (value <= static_cast<std::int64_t>(most_elements)) values.insert(value);
+    if (rank > 0) axes[value].insert({std::nullopt, axis, axis - rank});
   }
   std::vector<Size> sizes;
   std::set<std::vector<bool>> tried;
-  for (const std::int64_t value : values) {
-    for (const std::optional<int> axis : axes[value]) {
+  for (const auto& [value, own_axes] : axes) {
+    for (const std::optional<int> axis : own_axes) {
       const Size size{value, axis};
       std::vector<bool> covered;
       covered.reserve(extents.size());

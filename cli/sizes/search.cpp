@@ -7,7 +7,6 @@
 #include <charconv>
 
 #include "cli/random/dice.hpp"
-#include "cli/sizes/resizing.hpp"
 #include "generator/ops/graph_of.hpp"
 #include "generator/spec/messages.hpp"
 
@@ -20,10 +19,17 @@ struct Patience {
   int for_a_find = 0;
 };
 constexpr Patience in_ranges{200, 100};
-constexpr Patience at_any_size{48, 8};
+constexpr Patience at_any_size{64, 16};
 
 // Each lies between two sizes at which some strategy or index type changes.
 constexpr std::array<std::int64_t, 10> ladder{1, 2, 3, 18, 131, 1100, 9001, 70'000, 2'200'001, 2'200'000'000};
+constexpr int usual_rungs = 8;
+
+void climb(const Spec& spec, const Size& size, std::span<const std::int64_t> values, const Visit& visit) {
+  for (const std::int64_t value : values) {
+    if (const std::optional<Spec> other = resized(spec, {&size, 1}, {&value, 1})) visit(*other);
+  }
+}
 
 void sample(Patience patience, const std::function<std::optional<Spec>()>& draw, const Visit& visit) {
   for (int quiet = 0, enough = patience.at_first; quiet < enough; ++quiet) {
@@ -143,20 +149,40 @@ void RecordedRanges::search(const Entry& entry, const Visit& visit) const {
   if (!readings.empty()) sample(in_ranges, draw, visit);
 }
 
-void search_all_sizes(const Spec& spec, const Visit& visit) {
-  visit(spec);
-  const std::vector<Size> sizes = sizes_of(spec);
-  for (const Size& size : sizes) {
-    for (const std::int64_t value : ladder) {
-      if (const std::optional<Spec> other = resized(spec, {&size, 1}, {&value, 1})) visit(*other);
+void search_leading_sizes(const Spec& spec, const std::vector<Size>& sizes, const Visit& visit) {
+  const std::vector<spec::Tensor> tensors = ops::graph_of(spec).tensors;
+  const auto rank_of = [](const spec::Tensor& tensor) { return tensor.shape.size(); };
+  const Dims shape = std::ranges::max(tensors, {}, rank_of).shape;
+  std::array<std::vector<Size>, 2> leading;
+  for (std::size_t axis = 0; axis < std::min(leading.size(), shape.size()); ++axis) {
+    std::ranges::copy_if(sizes, std::back_inserter(leading.at(axis)), [&](const Size& size) {
+      return size.value == shape[axis] && (size.value > 1 || size.axis == static_cast<int>(axis)) &&
+             (axis == 0 || shape.size() > 2);
+    });
+    for (const Size& size : leading.at(axis)) climb(spec, size, std::span(ladder).first(usual_rungs), visit);
+  }
+  for (const Size& first : leading[0]) {
+    for (const Size& second : leading[1]) {
+      for (const std::int64_t outer : {1, 3}) {
+        for (const std::int64_t inner : {1, 3, 9001}) {
+          if (const auto other = resized(spec, std::array{first, second}, std::array{outer, inner}))
+            visit(*other);
+        }
+      }
     }
   }
+}
+
+void search_all_sizes(const Spec& spec, const std::vector<Size>& sizes, const Visit& visit) {
+  for (const Size& size : sizes) climb(spec, size, ladder, visit);
   Dice dice(1);
   const auto draw = [&] {
     Dims values;
     for (const Size& size : sizes) {
       const double kind = dice.fraction();
-      values.push_back(kind < 0.3 ? 1 : kind < 0.65 ? size.value : ladder.at(dice.between(1, 7)));
+      values.push_back(kind < 0.3    ? 1
+                       : kind < 0.65 ? size.value
+                                     : ladder.at(dice.between(1, usual_rungs - 1)));
     }
     return resized(spec, sizes, values);
   };

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cli/cases.hpp"
+#include "cli/sizes/resizing.hpp"
 
 namespace hipkiln::cli {
 
@@ -35,7 +36,9 @@ class RecordedRanges {
 
 Option range_option(std::vector<std::string>& texts);
 
-// Visits the spec, and others of any extents: 1, a few, odd and even, and up to more than a device holds.
-void search_all_sizes(const Spec& spec, const Visit& visit);
+// Both visit the spec at other extents: 1, a few, odd and even, and up to more than a device holds. The first
+// changes only those that a batch size or a sequence length would be.
+void search_leading_sizes(const Spec& spec, const std::vector<Size>& sizes, const Visit& visit);
+void search_all_sizes(const Spec& spec, const std::vector<Size>& sizes, const Visit& visit);
 
 }  // namespace hipkiln::cli

@@ -72,7 +72,7 @@ Offer first_offer(const Backend& backend, const Stage& stage, const Stage* next,
 
 // Whether the launch takes longer than the work, so that a general kernel loses little.
 bool is_small(const Stage& stage, const Target& target) {
-  constexpr std::int64_t most_gpu_points = 1 << 18;
+  constexpr std::int64_t most_gpu_points = 1 << 16;
   constexpr std::int64_t most_cpu_points = 1 << 12;
   return !stage.program.is_batch_invariant &&
          points_in(stage.program, stage.kept | stage.reduced) <=
