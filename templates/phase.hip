@@ -5,17 +5,18 @@
 
 namespace hk {
 
+template <class Index>
 struct SweepPhase {
-  i64 step;  // The sweep that it is for, or 0 for all.
-  i64 merges;
-  i64 parts;
+  Index step;  // The sweep that it is for, or 0 for all.
+  Index merges;
+  Index parts;
 
   HK_FN bool sweeps(int s) const { return step == 0 || (s == step && !merges); }
   // An earlier launch has merged the totals.
   HK_FN bool knows(int s) const { return s < step; }
   HK_FN bool stops_after(int s, int steps) const { return s == step && !(merges && s + 2 == steps); }
   // Counts the sets of totals in the workspace. The merged ones come after those of the parts.
-  HK_FN i64 entry(int s, i64 part) const { return s / 2 * (parts + 1) + part; }
+  HK_FN Index entry(int s, Index part) const { return s / 2 * (parts + 1) + part; }
 };
 
 }  // namespace hk

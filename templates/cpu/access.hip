@@ -11,7 +11,7 @@ constexpr u64 page_bytes = 4096;
 enum class Access {
   stepped,   // Lanes lie `step` elements apart.
   strided,   // Their distance is a launch argument.
-  any,       // The same, and it is tested for being that of neighbours, or 0.
+  any,       // The same, and it is tested for being that of neighbours either way, or 0.
   position,  // The address itself is the value.
 };
 
@@ -203,6 +203,7 @@ HK_FN Pack<T, n> load_lanes(const u8* address, i64 stride) {
   } else if constexpr (n > 1 && access == Access::any) {
     if (__builtin_expect(stride == sizeof(T), true)) return read<V>(address);
     if (stride == 0) return splat<V>(read<Lane<T>>(address));
+    if (stride == -i64(sizeof(T))) return load_lanes<T, n, Access::stepped, -1, -1>(address, stride);
     return load_lanes<T, n, Access::strided, 0, -1>(address, opaque_stride(stride));
   } else if constexpr (n == 1 || access == Access::strided) {
     V v;

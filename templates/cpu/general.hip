@@ -8,14 +8,14 @@ namespace kernel {
 using namespace hk;
 
 struct GeneralSizes {
-  SweepPhase phase;
+  SweepPhase<i64> phase;
   i64 streams;
 };
 
 // Ends sweep s, of which `totals` are this task's if it has swept. `saved(part)` is their place in the
 // workspace.
 template <int s, int steps, class Totals, class Saved>
-HK_FN void settle_phase(const SweepPhase& phase, i64 part, Totals& totals, Saved saved) {
+HK_FN void settle_phase(const SweepPhase<i64>& phase, i64 part, Totals& totals, Saved saved) {
   if constexpr (!is_same<Totals, NoTotals>) {
     if (!phase.sweeps(s)) {
       totals = read<Totals>(saved(phase.knows(s) ? phase.parts : 0));

@@ -9,9 +9,16 @@
 
 namespace hk {
 
+// Offsets have 64 bits even where extents and strides have 32, so that one kernel serves the largest tensors
+// too.
+template <class Config>
+struct WithWideOffsets : Config {
+  using Index = i64;
+};
+
 // Finds out at each access whether a vector will do. Past `count` it reads its last element again.
 template <class Config>
-struct LoosePiece : Piece<Config> {
+struct LoosePiece : Piece<WithWideOffsets<Config>> {
   int count = 1;
 
   template <int k, class T, int n>
@@ -48,11 +55,11 @@ struct LoosePiece : Piece<Config> {
       HK_UNROLL
       for (int i = 0; i < n; ++i) values.set(i, value);
     } else {
+      // Given a branch, the compiler would copy the element before, and so wait for each in turn.
       HK_UNROLL
-      for (int i = 0; i < n; ++i) {
-        values.set(i, read_value<Space::global, T>(address));
-        if (i + 1 < count) address += this->step[k] * i64(sizeof(T));
-      }
+      for (int i = 0; i < n; ++i)
+        values.set(i, read_value<Space::global, T>(address +
+                                                   smaller(i, count - 1) * this->step[k] * i64(sizeof(T))));
     }
   }
 
@@ -88,7 +95,7 @@ struct General {
   struct Geometry {
     Grid<Index> grid;
     Team<Index, Config::columns, false> team;
-    SweepPhase phase;
+    SweepPhase<Index> phase;
     Axes<Index, Config::operands, Config::kept_rank> kept;
     Axes<Index, Config::operands, Config::reduced_rank> reduced;
     Index step[Config::operands];
@@ -108,21 +115,28 @@ struct General {
   Io origin = {};
   typename Op::Kept kept[kept_n] = {};
 
+  template <int... k>
+  static HK_FN void move(OffsetList<i64, k...>& at, Index steps, const Index* stride) {
+    at = {{at.of[k] + i64(steps) * stride[k]...}};
+  }
+
   // The axes that only fill up the rank cost nothing.
   template <int rank, int a = 0>
   static HK_FN void advance(const Axes<Index, Config::operands, rank>& axes, Io& io, Index index) {
     if constexpr (a + 1 < rank) {
       if (axes.axis[a + 1].extent.value > 1) {
-        io.at.add(axes.axis[a].extent.take_digit(index), axes.axis[a].stride);
+        move(io.at, axes.axis[a].extent.take_digit(index), axes.axis[a].stride);
         return advance<rank, a + 1>(axes, io, index);
       }
     }
-    io.at.add(index, axes.axis[a].stride);
+    move(io.at, index, axes.axis[a].stride);
   }
 
+  // 0 for a piece that starts past the end.
   HK_FN int count_at(const Io& io) const {
-    const Index after = geometry.length - 1 - io.at.of[place];
-    return after >= (n - 1) * geometry.spread.value ? n : int(geometry.spread.quotient(after)) + 1;
+    const Index after = geometry.length - 1 - Index(io.at.of[place]);
+    if (after >= (n - 1) * geometry.spread.value) return n;
+    return after < 0 ? 0 : int(geometry.spread.quotient(after)) + 1;
   }
 
   template <class Step>
@@ -162,20 +176,20 @@ struct General {
       typename Step::template Inputs<n> in[unroll];
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) {
-        if (u > 0 && slot + u * lanes >= end) break;
         io[u] = origin;
         advance(geometry.reduced, io[u], slot + u * lanes);
         if constexpr (!Config::columns) io[u].count = count_at(io[u]);
-        Step::load(io[u], in[u]);
+        if (slot + u * lanes >= end) io[u].count = 0;
+        if (io[u].count > 0) Step::load(io[u], in[u]);
       }
       typename Step::Totals batch[kept_n];
       HK_UNROLL
       for (int i = 0; i < kept_n; ++i) batch[i] = totals[i].fork();
       HK_UNROLL
       for (int u = 0; u < unroll; ++u) {
-        if (u > 0 && slot + u * lanes >= end) break;
+        if (io[u].count == 0) continue;
         typename Step::template Outputs<n> out;
-        apply<Step>(in[u], out, batch, io[u].count, u == 0);
+        apply<Step>(in[u], out, batch, io[u].count, u == 0 || !Config::columns);
         if (has_item) Step::store(io[u], out);
       }
       HK_UNROLL
@@ -187,7 +201,7 @@ struct General {
   // Where a part keeps the totals of sweep s, for a column of this item.
   template <int s>
   HK_FN u8* saved(Index which, int column) const {
-    const Index entry = geometry.phase.entry(s, which) * geometry.items + item;
+    const i64 entry = i64(geometry.phase.entry(s, which)) * geometry.items + item;
     return launch.pointer[workspace] + (entry * kept_n + column) * Config::total_bytes;
   }
 
@@ -209,7 +223,7 @@ struct General {
   HK_FN void run_sweeps() {
     using Step = typename Op::template Step<s>;
     using Totals = typename Step::Totals;
-    const SweepPhase& phase = geometry.phase;
+    const auto& phase = geometry.phase;
     const bool leads = has_item && geometry.team.lane() == 0;
     Totals totals[kept_n];
     if (phase.sweeps(s)) sweep<Step>(totals);
@@ -240,7 +254,9 @@ struct General {
     const Index wanted = geometry.item_blocks.take_digit(part) * geometry.team.items() + geometry.team.item();
     General self{launch, geometry, part, smaller(wanted, geometry.items - 1), wanted < geometry.items};
     self.origin.pointer = launch.pointer;
-    self.origin.step = geometry.step;
+    Offsets<i64, Config::operands> step = {};
+    move(step, 1, geometry.step);
+    self.origin.step = step.of;
     advance(geometry.kept, self.origin, self.item);
     if constexpr (Config::columns) self.origin.count = self.count_at(self.origin);
     NoTotals none[kept_n];

@@ -13,7 +13,6 @@ namespace hipkiln::plan::cpu {
 namespace {
 
 constexpr std::int64_t least_streamed_bytes = 32 * mib;
-constexpr int least_streamed_run_bytes = kib;
 constexpr std::int64_t usual_strip = 4096;
 constexpr std::int64_t cached_bytes = std::int64_t{512} * kib;  // What later sweeps can hope to find in L2.
 constexpr std::int64_t fewest_tasks = 32;                       // With fewer, items are split.
@@ -43,11 +42,9 @@ bool follow_with_dense_axis(Axes& axes, const Axis& run, const Nest& nest) {
 bool gains_from_streaming(const Loops& loops, const Nest& nest, const Planning& planning) {
   const Operand& primary = nest.operands[nest.primary];
   const bool has_whole_lines =
-      (loops.rows.empty() && loops.items.empty()) || loops.run.extent % loops.lanes == 0;
+      (loops.rows.empty() && loops.items.empty()) || loops.run.extent * primary.bytes() % line_bytes == 0;
   return planning.is_on(key::stream, nest.bytes_moved() >= least_streamed_bytes && has_whole_lines &&
-                                         !is_also_read(primary, nest) &&
-                                         std::min(loops.run.extent, loops.run_share) * primary.bytes() >=
-                                             least_streamed_run_bytes);
+                                         !is_also_read(primary, nest));
 }
 
 template <class Skeleton>

@@ -55,8 +55,9 @@ struct KernelConfig {
   int group = 1;
   int most_block_threads = usual_threads;  // One kernel serves every block up to this size.
   int least_unit_blocks = 0;  // Of that size, for which the compiler must leave registers. With 0 it chooses.
-  bool fetches_lines = false;           // A load brings its whole line into the cache.
-  std::optional<ir::NodeId> memo = {};  // A value that one sweep leaves on chip for later ones.
+  std::optional<bool> has_wide_indices = {};  // Unless the nest decides.
+  bool fetches_lines = false;                 // A load brings its whole line into the cache.
+  std::optional<ir::NodeId> memo = {};        // A value that one sweep leaves on chip for later ones.
   std::vector<std::pair<std::string, std::string>> details = {};
 
   // No strategy sets these.

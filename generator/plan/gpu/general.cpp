@@ -17,6 +17,8 @@ constexpr int thread_bytes = 96;             // In flight.
 constexpr int most_batch_nodes = 1024;       // More only take longer to compile.
 constexpr double most_waste = 0.3;           // Of the elements of an axis's pieces.
 constexpr int row_turns = 4;
+constexpr int map_batches = 4;
+constexpr std::int64_t most_narrow_count = std::int64_t{1} << 30;  // It may be overshot by a few blocks.
 constexpr int blocks_a_unit = 8;
 constexpr std::int64_t least_part_bytes = std::int64_t{32} * kib;
 
@@ -116,7 +118,9 @@ class GeneralSweep {
     const bool is_close =
         crossing || (nest_.gathered_bytes == 0 && has_vectors(nest_, own[a], nest_.primary, width_));
     length_ = own[a].extent;
-    spread_ = is_close ? 1 : divide_up(length_, width_);
+    // A long row goes by tiles, so that a block reads one stretch of memory at a time.
+    const bool is_tiled = !is_close && !team_.columns && length_ > 4 * usual_threads * width_;
+    spread_ = is_close ? 1 : is_tiled ? usual_threads : divide_up(length_, width_);
 
     nest_.operands.push_back({.dtype = DType::i64, .is_position = true});
     nest_.operands.push_back({.buffer = workspace_buffer, .dtype = DType::u8});
@@ -130,6 +134,12 @@ class GeneralSweep {
     for (std::int64_t& stride : cut[a].strides) {
       step_.push_back(stride * spread_);
       if (is_close) stride *= width_;
+    }
+    if (is_tiled) {
+      Axis tiles{divide_up(length_, spread_ * width_), step_};
+      for (std::int64_t& stride : tiles.strides) stride *= width_;
+      cut[a].extent = spread_;
+      cut.insert(cut.begin() + static_cast<std::ptrdiff_t>(a) + 1, tiles);
     }
     if (crossing) take_input_first(cut, a);
     for (Axes* axes : {&kept_, &reduced_}) {
@@ -163,10 +173,11 @@ class GeneralSweep {
 
   void split() {
     const std::int64_t batches = divide_up(slots(), team_.lanes * unroll_);
-    std::int64_t parts = batches;
+    const std::int64_t units = planning_.target.typical_units;
+    // A thread's start takes as many instructions as a batch.
+    std::int64_t parts = std::max(divide_up(batches, map_batches), std::min(batches, blocks_a_unit * units));
     if (team_.total_bytes > 0) {
       // Parts read their inputs from memory in every sweep, and take two launches for each.
-      const std::int64_t units = planning_.target.typical_units;
       const bool fills_the_chip = item_blocks() >= (body_.sweeps() > 1 ? 2 : 4) * units;
       const std::int64_t block_bytes = nest_.bytes_moved() / item_blocks();
       parts = fills_the_chip || block_bytes < 2 * body_.sweeps() * least_part_bytes
@@ -176,6 +187,14 @@ class GeneralSweep {
     part_slots_ = divide_up(batches, planning_.tuned(key::parts, std::min(parts, batches), 1, batches)) *
                   team_.lanes * unroll_;
     parts_ = divide_up(slots(), part_slots_);
+  }
+
+  [[nodiscard]] bool has_wide_geometry() const {
+    std::int64_t most = std::max({items(), slots(), length_});
+    for (const Axis& axis : joined(joined(kept_, reduced_), {{.strides = step_}})) {
+      for (const std::int64_t stride : axis.strides) most = std::max(most, std::abs(stride));
+    }
+    return most > most_narrow_count;
   }
 
   [[nodiscard]] KernelPlan kernel_for(const Phase& phase) const {
@@ -213,6 +232,7 @@ class GeneralSweep {
     config.add_detail("threads each", team.lanes);
     config.add_detail("blocks each", phase.merges ? 1 : parts_);
     config.add_detail("elements apart", spread_);
+    config.has_wide_indices = has_wide_geometry();
     KernelPlan plan = plan_kernel(std::move(config), body_, nest_, planning_);
     if (phase.step > 1 || phase.merges) plan.kernel.bytes_moved = 0;
     return plan;

@@ -80,7 +80,8 @@ KernelPlan plan_kernel(KernelConfig config, const Body& body, const Nest& nest, 
                 .access_bytes = widest_access(nest, config.pieces),
                 .bytes_moved = nest.bytes_moved(),
                 .details = std::move(config.details)};
-  if (nest.needs_wide_indices() || !planning.target.can_launch(config.blocks, 1, config.threads, 0)) {
+  if (config.has_wide_indices.value_or(nest.needs_wide_indices()) ||
+      !planning.target.can_launch(config.blocks, 1, config.threads, 0)) {
     kernel.index_bits = 64;
     kernel.grid_y = divide_up(config.blocks, widest_grid);
     kernel.grid_x = round_up(divide_up(config.blocks, kernel.grid_y), config.cluster);
