@@ -1,7 +1,7 @@
 // Times a cache look-up among 1,000 entries and among 100,000.
 //
 //   cache_lookup [FOLDER]    It needs 1.3 GB there for a minute. The default is the temporary folder.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <unistd.h>
 

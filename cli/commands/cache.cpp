@@ -1,5 +1,5 @@
 #include <fmt/chrono.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hipkiln/error.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "cli/data/host_tensor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hipkiln/error.hpp>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "cli/data/tensor_file.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hipkiln/error.hpp>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 // Random fused programs. Functions are kept inside their domains, and only inputs are compared, so that
 // rounding can't flip a branch and the interpreter's error bounds stay tight enough to mean something.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <string>

@@ -2,6 +2,7 @@
 #include "cli/random/specs.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hipkiln/error.hpp>
 
 #include <algorithm>

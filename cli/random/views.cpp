@@ -1,6 +1,7 @@
 #include "cli/random/views.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <vector>

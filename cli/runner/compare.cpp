@@ -1,6 +1,7 @@
 #include "cli/runner/compare.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "cli/runner/suite.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "cli/timing/agreement.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "generator/emit/kernel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "generator/emit/definitions.hpp"
 #include "generator/emit/functors.hpp"

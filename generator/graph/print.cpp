@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "generator/graph/graph.hpp"
 #include "generator/graph/shapes.hpp"

@@ -1,6 +1,7 @@
 #include "generator/ir/print.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "generator/ir/queries.hpp"
 #include "generator/scalar/functions.hpp"

@@ -1,6 +1,6 @@
 #include "generator/lower/coordinates.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,5 +1,6 @@
 // The op table for people and for editors.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "generator/ops/op_table.hpp"

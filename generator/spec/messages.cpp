@@ -1,6 +1,7 @@
 #include "generator/spec/messages.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

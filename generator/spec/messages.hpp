@@ -1,7 +1,7 @@
 // Names and values as error messages show them.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hipkiln/error.hpp>
 #include <hipkiln/spec.hpp>
 

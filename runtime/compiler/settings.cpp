@@ -1,6 +1,7 @@
 #include "runtime/compiler/settings.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>

@@ -2,7 +2,7 @@
 #include "generator/plan/tunings.hpp"
 
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cache/scratch.hpp"
 #include "cli/cases.hpp"

@@ -1,6 +1,7 @@
 // The language of fused programs: what a text means, and where its errors are said to be.
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <regex>

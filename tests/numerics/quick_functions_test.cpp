@@ -1,6 +1,6 @@
 // The activations of 16-bit values take shorter ways than the math libraries do. Here they meet every bf16.
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hipkiln/hipkiln.hpp>
 
 #include <bit>

@@ -1,5 +1,6 @@
 // How gathers, scatters, scans, sorts and gradients are lowered, and what they cost.
 #include <doctest/doctest.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

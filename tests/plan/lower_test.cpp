@@ -1,5 +1,6 @@
 // From graphs to loop programs: indices, what is stored, and updates in place.
 #include <doctest/doctest.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

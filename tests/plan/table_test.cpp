@@ -1,6 +1,6 @@
 // The table of strategies, against what the planner does.
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -2,6 +2,7 @@
 // piece again, so the counts are exact only for sizes that the threads divide.
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <string>

@@ -1,6 +1,6 @@
 #include "generator/plan/cpu/kernel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

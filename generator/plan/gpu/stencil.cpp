@@ -1,5 +1,6 @@
 // Plans templates/gpu/stencil.hip.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

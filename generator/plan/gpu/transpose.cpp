@@ -1,5 +1,5 @@
 // Plans templates/gpu/transpose.hip.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
