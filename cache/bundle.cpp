@@ -60,15 +60,17 @@ void add(const Archive& bundle, const Entry& entry, std::time_t time) {
   bundle.check(archive_write_data(bundle.get(), bytes.data(), bytes.size()));
 }
 
+// Each by its own function, so that a static link takes no other format's libraries.
 void set_format(const Archive& bundle, BundleFormat format) {
   using enum BundleFormat;
-  bundle.check(archive_write_set_format(
-      bundle.get(), format == zip ? ARCHIVE_FORMAT_ZIP : ARCHIVE_FORMAT_TAR_PAX_RESTRICTED));
-  bundle.check(archive_write_add_filter(bundle.get(), format == tar_gzip    ? ARCHIVE_FILTER_GZIP
-                                                      : format == tar_bzip2 ? ARCHIVE_FILTER_BZIP2
-                                                      : format == tar_xz    ? ARCHIVE_FILTER_XZ
-                                                      : format == tar_zstd  ? ARCHIVE_FILTER_ZSTD
-                                                                            : ARCHIVE_FILTER_NONE));
+  const auto set = format == zip ? archive_write_set_format_zip : archive_write_set_format_pax_restricted;
+  const auto add_filter = format == tar_gzip    ? archive_write_add_filter_gzip
+                          : format == tar_bzip2 ? archive_write_add_filter_bzip2
+                          : format == tar_xz    ? archive_write_add_filter_xz
+                          : format == tar_zstd  ? archive_write_add_filter_zstd
+                                                : archive_write_add_filter_none;
+  bundle.check(set(bundle.get()));
+  bundle.check(add_filter(bundle.get()));
 }
 
 BundleCounts write_bundle(const std::string& folder, const std::string& path, const Descriptor& into,
@@ -127,7 +129,9 @@ BundleCounts import_bundle(const std::string& folder, const std::string& path, s
   archive_read_support_filter_bzip2(bundle.get());
   archive_read_support_filter_xz(bundle.get());
   archive_read_support_filter_zstd(bundle.get());
-  archive_read_support_format_all(bundle.get());
+  archive_read_support_format_empty(bundle.get());
+  archive_read_support_format_tar(bundle.get());
+  archive_read_support_format_zip(bundle.get());
   bundle.check(archive_read_open_filename(bundle.get(), path.c_str(), block_bytes));
   BundleCounts counts;
   for (archive_entry* member = nullptr;
