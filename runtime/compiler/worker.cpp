@@ -99,7 +99,6 @@ int spawn(pid_t& pid, std::vector<std::string> arguments, Environment environmen
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&actions, socket, worker_socket);
-  posix_spawn_file_actions_addclosefrom_np(&actions, worker_socket + 1);
   // In a process group of its own, a worker doesn't get the Ctrl-C that a Python session survives.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

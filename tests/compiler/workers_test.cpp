@@ -1,7 +1,11 @@
 // The pool of worker processes: crashes, hangs, forks, and their end.
+#include <fcntl.h>
+
+#include <array>
 #include <future>
 #include <set>
 
+#include "cache/descriptor.hpp"
 #include "compiler/site.hpp"
 
 namespace hipkiln::testing {
@@ -28,6 +32,17 @@ TEST_CASE_FIXTURE(Site, "a worker that fails, crashes or hangs gives its log, an
   CHECK(origin_of(store, scripted()) == Origin::worker);
   CHECK(store.counters().failures == 1);
   CHECK(entries().size() == 2);
+}
+
+TEST_CASE_FIXTURE(Site, "a worker doesn't keep the program's pipes open") {
+  std::array<int, 2> ends{};
+  REQUIRE(::pipe2(ends.data(), O_NONBLOCK) == 0);
+  const cache::Descriptor reader(ends[0]);
+  KernelStore store(options);
+  CHECK(origin_of(store, scripted()) == Origin::worker);
+  ::close(ends[1]);
+  char byte = 0;
+  CHECK(::read(reader.get(), &byte, 1) == 0);
 }
 
 TEST_CASE_FIXTURE(Site, "a worker that was killed while idle is replaced unnoticed") {

@@ -31,6 +31,16 @@ void watch(pid_t parent, const std::string& scratch) {
   leave(scratch);
 }
 
+// A lock or a pipe of the parent's must not stay open here. Before 2.34, glibc can't close them as it spawns.
+void close_inherited_descriptors() {
+  std::vector<int> inherited;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
+    inherited.push_back(std::stoi(entry.path().filename()));
+  for (const int descriptor : inherited) {
+    if (descriptor > worker_socket) ::close(descriptor);
+  }
+}
+
 }  // namespace
 
 void serve_parent(int argc, char** argv, const std::function<Message(const Message&)>& answer) {
@@ -38,6 +48,7 @@ void serve_parent(int argc, char** argv, const std::function<Message(const Messa
     std::fputs("This program is started by the hipkiln library, and not by hand.\n", stderr);
     std::_Exit(2);
   }
+  close_inherited_descriptors();
   // Or each compile faults in the thousands of pages that the last one gave back.
   ::mallopt(M_MMAP_THRESHOLD, kept_heap_bytes);
   ::mallopt(M_TRIM_THRESHOLD, 2 * kept_heap_bytes);
