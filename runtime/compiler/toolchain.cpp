@@ -1,6 +1,7 @@
 #include "runtime/compiler/toolchain.hpp"
 
 #include <fmt/format.h>
+#include <gnu/libc-version.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -25,6 +26,7 @@ struct Search {
   Paths files;                                     // The preferred first.
   Paths companions = {};                           // The names of a library that does part of its work.
   std::vector<std::string> option_variables = {};  // That change its output.
+  std::string links_to = {};  // The system's libraries, where its output depends on them.
 };
 
 Search search_for(Backend backend, const StoreOptions& options) {
@@ -49,9 +51,13 @@ Search search_for(Backend backend, const StoreOptions& options) {
             .folders = folders_of(Kit::cuda),
             .files = names_of(Kit::cuda, "libnvrtc")};
   }
-  const fs::path linked = HIPKILN_CLANG_LIBRARY;
-  return {
-      .name = "Clang", .worker = "clang", .folders = {linked.parent_path()}, .files = {linked.filename()}};
+  fs::path linked = HIPKILN_CLANG_LIBRARY;
+  if (linked.empty()) linked = worker_path(options.worker_folder, "clang");  // It has Clang inside.
+  return {.name = "Clang",
+          .worker = "clang",
+          .folders = {linked.parent_path()},
+          .files = {linked.filename()},
+          .links_to = fmt::format("glibc {}", ::gnu_get_libc_version())};
 }
 
 // Libraries of 100 MB can't be hashed whole on every start. The two ends hold the build id and the place of
@@ -84,7 +90,7 @@ std::string why_not_found(const Search& search) {
 Toolchain identify(const Search& search, const std::string& worker, const std::string& library) {
   Toolchain toolchain{
       .name = search.name, .worker = worker, .library = library, .version = major_version_of(library)};
-  std::string facts = fingerprint(library);
+  std::string facts = fingerprint(library) + search.links_to;
   const Paths companions = files_in({fs::path(library).parent_path()}, search.companions);
   if (!companions.empty()) facts += fingerprint(companions.front());
   // Several stand together only in a system's own folder, where the loader finds the right one by its name.

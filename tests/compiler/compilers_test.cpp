@@ -77,6 +77,18 @@ TEST_CASE_FIXTURE(Site, "Clang reuses what precedes `#pragma hdrstop` only for t
   CHECK(store.counters().workers_started == 1);
 }
 
+TEST_CASE_FIXTURE(Site, "a vector function that this glibc lacks is computed a lane at a time") {
+  // No version of libmvec has fdim.
+  const Request request{.backend = Backend::cpu, .name = "answer", .source = R"(
+    using Four = float __attribute__((vector_size(16)));
+    Four difference(Four, Four) __asm__("_ZGVbN4vv_fdimf");
+    extern "C" int answer(float zero) {
+      const Four lanes = difference(Four{5, 40, 300, 2} + zero, Four{1, 10, 100, 9});
+      return lanes[0] + 2 * lanes[1] + 3 * lanes[2] + 4 * lanes[3];
+    })"};
+  CHECK(answer_of(KernelStore(options).get(request)) == 664);
+}
+
 TEST_CASE_FIXTURE(Site, "the installed hipRTC compiles for gfx90a and gfx1030") {
   options.hiprtc_library.clear();
   KernelStore store(options);

@@ -1,7 +1,5 @@
 // The worker that compiles and links shared objects for this machine, with Clang's and LLD's libraries.
 #include <clang/CodeGen/CodeGenAction.h>
-#include <dlfcn.h>
-#include <link.h>
 #include <lld/Common/Driver.h>
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
@@ -16,6 +14,7 @@
 #include "runtime/compiler/workers/open_unit.hpp"
 #include "runtime/compiler/workers/passes.hpp"
 #include "runtime/compiler/workers/serve.hpp"
+#include "runtime/compiler/workers/system_libraries.hpp"
 
 LLD_HAS_DRIVER(elf)
 
@@ -62,25 +61,11 @@ void compile(CompileJob job, const std::string& object) {
   }
 }
 
-// What a kernel may call. The loader knows where they are, so no development package is needed.
-std::vector<std::string> find_system_libraries() {
-  std::vector<std::string> paths;
-  for (const char* name : {"libm.so.6", "libmvec.so.1", "libc.so.6", "libgcc_s.so.1"}) {
-    void* library = ::dlopen(name, RTLD_LAZY);
-    const link_map* map = nullptr;
-    if (library != nullptr && ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0) {
-      paths.emplace_back(map->l_name);
-    }
-  }
-  return paths;
-}
-
 void link(const std::string& object, const std::string& shared_object) {
-  static const std::vector<std::string> libraries = find_system_libraries();
   const std::vector<const char*> arguments =
       joined({"ld.lld", "-shared", "-Bsymbolic", "--eh-frame-hdr", "--threads=1", "--no-mmap-output-file",
               "-o", shared_object.c_str(), object.c_str(), "--as-needed"},
-             libraries);
+             system_library_paths());
   std::string log;
   llvm::raw_string_ostream log_stream(log);
   const lld::Result result = lld::lldMain(arguments, log_stream, log_stream, {{lld::Gnu, &lld::elf::link}});

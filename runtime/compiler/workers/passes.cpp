@@ -12,6 +12,8 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "runtime/compiler/workers/system_libraries.hpp"
+
 namespace hipkiln::compiler {
 namespace {
 
@@ -83,6 +85,7 @@ void write_object(llvm::Module& module, const std::string& passes, const std::st
     if (!function.isDiscardableIfUnused()) inline_into(function);
   }
   run_passes(module, machine, "globaldce,function(" + passes + "),globaldce");
+  define_missing_vector_functions(module);
 
   std::error_code error;
   llvm::raw_fd_ostream file(path, error);
