@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/json.hpp"
+#include "cli/remedies.hpp"
 #include "runtime/compiler/kernel_store.hpp"
 
 namespace hipkiln::cli {
@@ -22,12 +23,15 @@ struct Machine {
           Json::Object{{"name", device.name},
                        {"available", available},
                        {"target", device.target},
-                       {"detail", available ? device.description : device.why_missing}});
+                       {"detail", available ? device.description : device.why_missing},
+                       {"remedy", available ? "" : remedy_for(device.name)}});
     }
     Json::Array tool_reports;
     for (const compiler::Finding& tool : tools) {
-      tool_reports.emplace_back(
-          Json::Object{{"name", tool.name}, {"available", tool.available}, {"detail", tool.detail}});
+      tool_reports.emplace_back(Json::Object{{"name", tool.name},
+                                             {"available", tool.available},
+                                             {"detail", tool.detail},
+                                             {"remedy", tool.available ? "" : remedy_for(tool.name)}});
     }
     return {{"version", version()}, {"devices", device_reports}, {"tools", tool_reports}};
   }

@@ -5,12 +5,15 @@
 #include "cli/commands/commands.hpp"
 #include "cli/machine.hpp"
 #include "cli/options.hpp"
+#include "cli/remedies.hpp"
 
 namespace hipkiln::cli {
 namespace {
 
 void print_row(std::string_view name, bool available, std::string_view detail) {
   fmt::print("  {:<12} {}{}\n", name, available ? "" : "missing: ", detail);
+  const std::string remedy = available ? "" : remedy_for(name);
+  if (!remedy.empty()) fmt::print("  {:<12} run: {}\n", "", remedy);
 }
 
 void print_machine(const Machine& machine) {
@@ -30,7 +33,7 @@ void print_machine(const Machine& machine) {
 Command devices_command() {
   const auto json = std::make_shared<bool>(false);
   return {.name = "devices",
-          .summary = "List the devices, compilers and caches found, and why any is missing",
+          .summary = "List the devices, compilers and caches found, and how to get any that is missing",
           .options = {json_option(*json)},
           .run = [json] {
             const Machine machine;

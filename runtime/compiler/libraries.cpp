@@ -50,7 +50,8 @@ void add_once(Paths& paths, const std::string& path) {
   if (!path.empty() && std::ranges::find(paths, path) == paths.end()) paths.push_back(path);
 }
 
-// Those that this program or one of its libraries was installed in, and those of the active environment.
+}  // namespace
+
 Paths site_packages() {
   std::error_code ignored;
   Paths binaries = loaded_libraries("");
@@ -72,8 +73,6 @@ Paths site_packages() {
   }
   return folders;
 }
-
-}  // namespace
 
 Paths loaded_libraries(const std::string& stem) {
   Paths paths;

@@ -1,5 +1,5 @@
 // Where the vendors' libraries are looked for: in one order for the runtime and the compiler, so that the two
-// come from the same installation. docs/devices.md lists it.
+// come from the same installation. docs/gpus.md lists it.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +11,9 @@ namespace hipkiln::compiler {
 using Paths = std::vector<std::string>;
 
 enum class Kit : std::uint8_t { rocm, cuda };
+
+// Those that this program or one of its libraries was installed in, and those of the active environment.
+Paths site_packages();
 
 // The libraries that this process has loaded, and whose names start with `stem`.
 Paths loaded_libraries(const std::string& stem);
