@@ -2,7 +2,14 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-install(TARGETS hipkiln EXPORT hipkiln INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(SKBUILD)
+  # A wheel can hold no links, and would have three copies. So the linker's name is a script for the linker.
+  set_property(TARGET hipkiln PROPERTY VERSION)
+  set(name_link NAMELINK_SKIP)
+  file(GENERATE OUTPUT libhipkiln.so CONTENT "INPUT($<TARGET_SONAME_FILE_NAME:hipkiln>)\n")
+  install(FILES ${PROJECT_BINARY_DIR}/libhipkiln.so TYPE LIB)
+endif()
+install(TARGETS hipkiln EXPORT hipkiln LIBRARY ${name_link} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY generator/include/hipkiln runtime/include/hipkiln TYPE INCLUDE)
 install(FILES CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC)

@@ -5,10 +5,16 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS extension/*.cpp)
-nanobind_add_module(hipkiln_python NB_DOMAIN hipkiln NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+# A wheel serves every Python through the stable ABI, and leaves what differs among them to nanobind-backend.
+if(SKBUILD_SABI_VERSION)
+  set(backend BACKEND_MODULE nanobind_backend)
+endif()
+nanobind_add_module(hipkiln_python NB_DOMAIN hipkiln NOMINSIZE NB_SUPPRESS_WARNINGS ${backend} ${sources})
 hipkiln_defaults(hipkiln_python)
 target_link_libraries(hipkiln_python PRIVATE hipkiln_runtime)
-target_link_options(hipkiln_python PRIVATE LINKER:--exclude-libs=ALL)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(hipkiln_python PRIVATE LINKER:--version-script=${exports})
+set_target_properties(hipkiln_python PROPERTIES LINK_DEPENDS ${exports})
 set_target_properties(hipkiln_python PROPERTIES OUTPUT_NAME _core INSTALL_RPATH_USE_LINK_PATH ON)
 
 set(stub ${CMAKE_CURRENT_BINARY_DIR}/_core.pyi)

@@ -112,9 +112,7 @@ nb::object answer_of(PyObject* returned) {
 // Whether the array diverts its call.
 bool check(const Library& library, nb::handle array, bool may_be_in_mode, int settled_doubts = 0) {
   if (may_be_in_mode && library.check_in_mode(array).is(Py_True)) return true;
-  const auto holds = [&](const nb::object& doubt) {
-    return answer_of(PyObject_CallOneArg(doubt.ptr(), array.ptr())).is(Py_True);
-  };
+  const auto holds = [&](const nb::object& doubt) { return doubt(array).is(Py_True); };
   return std::ranges::any_of(std::span(library.doubts).subspan(settled_doubts), holds) &&
          library.check(array).is(Py_True);
 }

@@ -51,12 +51,12 @@ PyObject* dispatch(PyObject* self, PyObject* const* values, Py_ssize_t count, Py
   const auto* callable = static_cast<const Callable*>(PyCapsule_GetPointer(self, nullptr));
   const Arguments arguments{
       .positional = {values, static_cast<std::size_t>(count)},
-      .named = {values + count, static_cast<std::size_t>(names ? PyTuple_GET_SIZE(names) : 0)},
+      .named = {values + count, static_cast<std::size_t>(names ? NB_TUPLE_GET_SIZE(names) : 0)},
       .names = names};
   if (const std::optional<PyObject*> result = call_directly(callable->function, arguments)) return *result;
   // Nothing of this frame needs unwinding now, should the interpreter end the thread.
   PyObject* const diverted = diverted_function(callable->function);
-  return diverted ? PyObject_Vectorcall(diverted, values, count, names) : nullptr;
+  return diverted ? nb::detail::vectorcall(diverted, values, count, names) : nullptr;
 }
 
 }  // namespace

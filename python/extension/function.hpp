@@ -19,7 +19,7 @@ std::string_view text_of(nb::handle string);
 
 struct Arguments {
   [[nodiscard]] std::pair<std::string_view, nb::handle> keyword(std::size_t index) const {
-    return {text_of(PyTuple_GET_ITEM(names, index)), named[index]};
+    return {text_of(NB_TUPLE_GET_ITEM(names, index)), named[index]};
   }
 
   std::span<PyObject* const> positional;

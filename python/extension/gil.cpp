@@ -37,14 +37,24 @@ void stay_while_settling() {
   while (is_settling) let_others_run();
 }
 
+// The stable ABI can't list the interpreter's threads, but sys lists those that are running Python code.
+bool is_alone() {
+  try {
+    const nb::object frames = nb::handle(PySys_GetObject("_current_frames"))();
+    frames.attr("pop")(PyThread_get_thread_ident(), nb::none());
+    return unsettled_calls == 0 && nb::len(frames) == 0;
+  } catch (const std::exception&) {
+    return false;  // An audit hook may refuse.
+  }
+}
+
 void settle_calls() {
   // PyTorch aborts too if a thread is ended while it frees a tensor, so one between two calls gets to the
   // next.
   constexpr auto shortest = 20ms;
   // A call may be stuck in the caller's own code, such as an iterator, and no daemon may hold up the exit.
   constexpr auto longest = 2s;
-  const bool is_alone = !PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Get()));
-  if (is_alone) return;
+  if (is_alone()) return;
   const auto start = std::chrono::steady_clock::now();
   is_settling = true;
   while (std::chrono::steady_clock::now() - start < (unsettled_calls > 0 ? longest : shortest))

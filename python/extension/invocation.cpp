@@ -113,7 +113,8 @@ std::optional<bool> truth_from(nb::handle value) {
 
 bool is_symbol(nb::handle value) {
   if (PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr())) return false;
-  const std::string_view type = Py_TYPE(value.ptr())->tp_name;
+  const nb::object name = value.type().attr("__name__");
+  const std::string_view type = text_of(name);
   return type == "SymInt" || type == "SymFloat";
 }
 

@@ -62,11 +62,11 @@ nb::handle Invocation::first_entry(std::string_view name, nb::handle value, runt
     spec::refuse("list '{}' has {} entries, but '{}' has {}", name, list.entries.size(), first.name,
                  first.entries.size());
   }
-  return list.entries.empty() ? nb::handle() : PyTuple_GET_ITEM(list.entries.ptr(), 0);
+  return list.entries.empty() ? nb::handle() : NB_TUPLE_GET_ITEM(list.entries.ptr(), 0);
 }
 
 void Invocation::add_entry(runtime::Call& call, const List& list, std::size_t entry) const try {
-  const Array array(list.name, PyTuple_GET_ITEM(list.entries.ptr(), entry), &given_.front().array);
+  const Array array(list.name, NB_TUPLE_GET_ITEM(list.entries.ptr(), entry), &given_.front().array);
   if (array.diverts) throw Diverted{};
   check_place(list.name, array);
   check_dtype(array);

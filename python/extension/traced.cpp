@@ -128,11 +128,11 @@ nb::object call_traced(const Arguments& given) {
   for (Py_ssize_t place = 0; const nb::handle argument : arguments) {
     nb::object kind = kind_of(argument);
     if (!kind) return tracer.attr("call_inside_another")(as_tuple(), place);
-    PyTuple_SET_ITEM(kinds.ptr(), place++, kind.release().ptr());
+    NB_TUPLE_SET_ITEM(kinds.ptr(), place++, kind.release().ptr());
   }
   nb::object entry = nb::borrow(PyDict_GetItem(programs.ptr(), kinds.ptr()));
   if (!entry) entry = tracer.attr("trace")(kinds);
-  const nb::handle program = PyTuple_GET_ITEM(entry.ptr(), 0), arrange = PyTuple_GET_ITEM(entry.ptr(), 1);
+  const nb::handle program = NB_TUPLE_GET_ITEM(entry.ptr(), 0), arrange = NB_TUPLE_GET_ITEM(entry.ptr(), 1);
   nb::object made = nb::cast<const Program&>(program).run(arguments);
   return !made || arrange.is_none() ? made : arrange(made, as_tuple());
 }

@@ -6,7 +6,11 @@ from pathlib import Path
 
 
 def main() -> None:
-    os.execv(Path(__file__).with_name("bin") / "hipkiln", ["hipkiln", *sys.argv[1:]])
+    prefix = Path(__file__).parent
+    if sys.argv[1:] == ["--prefix"]:  # For CMake and pkg-config.
+        print(prefix)
+    else:
+        os.execv(prefix / "bin/hipkiln", ["hipkiln", *sys.argv[1:]])
 
 
 if __name__ == "__main__":
