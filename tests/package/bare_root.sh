@@ -29,7 +29,8 @@ for cases in "${@:2}"; do cp "$cases" root/cases; done
 awk '/^```/ { inside = $0 == "```cpp"; next } inside' "$SOURCE/README.md" >readme.cpp
 for example in readme.cpp "$SOURCE/examples/first_call.cpp"; do
   "$tools/build/bin/x86_64-conda-linux-gnu-g++" -std=c++20 -Iroot/opt/include "$example" -Lroot/opt/lib -lhipkiln \
-    -Wl,-rpath,/opt/lib -static-libstdc++ -o "root/tmp/$(basename "$example" .cpp)"
+    -Wl,-rpath,/opt/lib -nostdlib++ root/lib64/libstdc++.so.6 -l:libstdc++.a -lm -pthread \
+    -o "root/tmp/$(basename "$example" .cpp)"
 done
 
 # The mounts end with the inner namespace, so removing the root can't reach through them.

@@ -21,7 +21,7 @@ README = (SOURCE / "README.md").read_text()
 
 def run_readme() -> None:
     blocks = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
-    commands = re.findall(r"^(?:build/bin/)?hipkiln (.*)", README, re.MULTILINE)
+    commands = re.findall(r"^build/bin/hipkiln (.*)", README, re.MULTILINE)
     assert blocks and commands
     exec("\n".join(blocks), {})
     program = [sys.executable, "-m", "hipkiln"]
