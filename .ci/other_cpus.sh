@@ -4,6 +4,8 @@
 #
 #   .ci/other_cpus.sh x86-64 MODEL PROGRAM ARGUMENTS...    # MODEL is QEMU's: Haswell, Nehalem
 #   .ci/other_cpus.sh aarch64 MODEL FOLDER ARGUMENTS...    # cross-builds first, with FOLDER for Arm's libraries
+#
+# Arm's kernels are compiled by a native worker, or with EMULATE_COMPILER=1 by Arm's own, which is far slower.
 set -euo pipefail
 source=$(realpath "$(dirname "$0")/..")
 
@@ -27,6 +29,13 @@ unpack_arm_packages() {
   rm -rf "$work"
 }
 
+build_cross_compiler() {
+  local llvm=/usr/lib/llvm-19
+  g++ -std=c++20 -I"$source" -isystem $llvm/include -DARM_LIBRARIES="\"$1/lib/aarch64-linux-gnu\"" -o "$2" \
+    "$source"/runtime/compiler/{message,workers/{clang,front_end,open_unit,passes,serve}}.cpp \
+    "$source/.ci/arm_libraries.cpp" -L$llvm/lib -llldELF -llldCommon -lclang-cpp -lLLVM-19 -lz -lzstd
+}
+
 build_for_arm() {
   export HIPKILN_AARCH64_ROOT=$1 QEMU_LD_PREFIX=$1
   [[ -d $1 ]] || unpack_arm_packages "$1"
@@ -35,12 +44,16 @@ build_for_arm() {
   cmake --build "$build" --target hipkiln_program
   program=$build/bin/hipkiln
 
-  # The kernel can't start an Arm program by itself, so the compiler too is started through QEMU.
-  export HIPKILN_WORKER_DIR=$build/emulated-workers
+  export HIPKILN_WORKER_DIR=$build/workers
   mkdir -p "$HIPKILN_WORKER_DIR"
-  printf '#!/bin/bash\nexec qemu-aarch64 %q "$@"\n' "$build/libexec/hipkiln/hipkiln-clang-worker" \
-    >"$HIPKILN_WORKER_DIR/hipkiln-clang-worker"
-  chmod +x "$HIPKILN_WORKER_DIR/hipkiln-clang-worker"
+  local worker=$HIPKILN_WORKER_DIR/hipkiln-clang-worker
+  rm -f "$worker"
+  if [[ -n ${EMULATE_COMPILER:-} ]]; then
+    printf '#!/bin/bash\nexec qemu-aarch64 %q "$@"\n' "$build/libexec/hipkiln/hipkiln-clang-worker" >"$worker"
+    chmod +x "$worker"
+  else
+    build_cross_compiler "$1" "$worker"
+  fi
 }
 
 case ${1:-} in
