@@ -163,8 +163,8 @@ void search_leading_sizes(const Spec& spec, const std::vector<Size>& sizes, cons
   }
   for (const Size& first : leading[0]) {
     for (const Size& second : leading[1]) {
-      for (const std::int64_t outer : {1, 3}) {
-        for (const std::int64_t inner : {1, 3, 9001}) {
+      for (const std::int64_t outer : {1, 2, 3}) {
+        for (const std::int64_t inner : {1, 2, 9001}) {
           if (const auto other = resized(spec, std::array{first, second}, std::array{outer, inner}))
             visit(*other);
         }
@@ -175,6 +175,12 @@ void search_leading_sizes(const Spec& spec, const std::vector<Size>& sizes, cons
 
 void search_all_sizes(const Spec& spec, const std::vector<Size>& sizes, const Visit& visit) {
   for (const Size& size : sizes) climb(spec, size, ladder, visit);
+  // The smallest tensors lose the most axes.
+  for (const Size& size : sizes) {
+    Dims values;
+    for (const Size& other : sizes) values.push_back(&other == &size ? 2 : 1);
+    if (const std::optional<Spec> tiny = resized(spec, sizes, values)) visit(*tiny);
+  }
   Dice dice(1);
   const auto draw = [&] {
     Dims values;

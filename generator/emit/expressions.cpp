@@ -116,7 +116,8 @@ std::string Expressions::address(const ir::Access& access, std::string_view pref
   const Dims& strides = body_.program().strides_of(access);
   for (std::size_t d = 0; d < access.computed.size(); ++d) {
     text += " + " + value(access.computed[d]);
-    if (strides[d] != 1) text += fmt::format(" * arguments.{}_stride{}", prefix, d);
+    if (strides[d] != 1 || body_.program().is_general())
+      text += fmt::format(" * arguments.{}_stride{}", prefix, d);
   }
   return text;
 }

@@ -129,7 +129,9 @@ class Values {
         start += fmt::format(" + {}[0] * arguments.{}_stride{}", least_value(index), prefix, d);
         continue;
       }
-      const bool has_unit_stride = body_.program().strides_of(access)[d] == 1;
+      const bool has_unit_stride =
+          body_.program().strides_of(access)[d] == 1 &&
+          (!body_.program().is_general() || variation(index) == Variation::counts_up);
       if (variation(index) == Variation::counts_up && has_unit_stride) first_neighbour = value(index) + "[0]";
       offsets.push_back(fmt::format("cast<{}>({})", is_near ? "i32" : "i64", value(index)));
       if (!has_unit_stride)

@@ -11,6 +11,7 @@
 #include "cli/sizes/resizing.hpp"
 #include "generator/make_schedule.hpp"
 #include "generator/ops/graph_of.hpp"
+#include "generator/spec/layout.hpp"
 
 namespace hipkiln::cli {
 namespace {
@@ -55,6 +56,8 @@ constexpr const char* programs[] = {
     R"json({"op": "fused", "program": "table = put(table, token, dy, fn='add')",
         "tensors": {"table": {"dtype": "f32", "shape": [50257, <C>]}, "token": {"dtype": "i64", "shape": [<A>, <B>]},
                     "dy": {"dtype": "f32", "shape": [<A>, <B>, <C>]}}})json",
+    R"json({"op": "fused", "program": "y = sum(take_along(log_softmax(x), reshape(label, [<AB>, 1]), axis=1))",
+        "tensors": {"x": {"dtype": "f32", "shape": [<AB>, <C>]}, "label": {"dtype": "i64", "shape": [<A>, <B>]}, "y": {}}})json",
     R"json({"op": "fused", "program": "y = cumsum(x, axis=1)", "tensors": {"x": {"dtype": "f32", "shape": [<A>, <B>, <C>]}, "y": {}}})json",
     R"json({"op": "fused", "program": "y = argsort(x)", "tensors": {"x": {"dtype": "f32", "shape": [<A>, <B>, <C>]}, "y": {}}})json",
     R"json({"op": "fused", "program": "y = max(windows(pad(x, [[1, 1], [1, 1]], value=-inf), [3, 3], strides=[2, 2]), axes=[-2, -1])",
@@ -74,6 +77,11 @@ TEST_CASE("the general kernels of one size serve all others, at any alignment") 
         Spec spec = spec_at(program, extents[0], extents[1], extents[2]);
         spec.specialize = Specialize::general;
         TensorSpec& first = spec.tensors.begin()->second.value();
+        // As PyTorch may give them.
+        if (!first.strides) first.strides = spec::row_major_strides(first.shape.value());
+        for (std::size_t axis = 0; axis < first.shape.value().size(); ++axis) {
+          if (first.shape.value()[axis] == 1 && dice.chance(0.5)) first.strides.value()[axis] = 1;
+        }
         first.offset = dice.between(0, 3);
         first.alignment = dice.pick({4, 16});
         CHECK_MESSAGE(has_kernels(shipped, spec, target), std::string(name), " ", to_json(spec));

@@ -30,7 +30,7 @@ def test_other_sizes_get_general_kernels_and_are_kept_for_the_next_build(node, s
     node.environment |= setting
     result = node("test", node.spec(OTHER_SIZES), "--device", "cpu")
     assert result.stdout == "5 passed, 0 failed\n"
-    assert result.stderr.count("general") == 1
+    assert result.stderr.count("warning") == 1
     assert "own cache/missed-specs.json" in result.stderr
 
     node.environment = usual | {"HIPKILN_STRICT": "0"}

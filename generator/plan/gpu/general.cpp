@@ -84,7 +84,8 @@ class GeneralSweep {
         nest_(stage.nest),
         planning_(planning),
         width_(width_for(body_, columns)),
-        unroll_(unroll_for(body_, width_, columns)),
+        unroll_(static_cast<int>(planning.tuned(key::unroll, unroll_for(body_, width_, columns), 1,
+                                                columns ? 8 : batch_elements / width_))),
         team_{
             .columns = columns, .totals_per_item = columns ? width_ : 1, .total_bytes = body_.total_bytes()} {
     cut_into_pieces();
@@ -158,8 +159,8 @@ class GeneralSweep {
   void share_rows() {
     const std::int64_t to_fill_the_chip =
         std::int64_t{planning_.target.typical_units} * unit_threads / items();
-    const std::int64_t wanted =
-        std::max({divide_up(slots(), row_turns), to_fill_the_chip, std::int64_t{line_bytes / vector_bytes}});
+    const std::int64_t wanted = std::max({divide_up(slots(), planning_.tuned(key::rounds, row_turns)),
+                                          to_fill_the_chip, std::int64_t{line_bytes / vector_bytes}});
     team_.lanes = std::min<std::int64_t>(power_of_two_above(std::min(wanted, slots())), usual_threads);
     team_.items = usual_threads / team_.lanes;
   }
@@ -232,6 +233,8 @@ class GeneralSweep {
     config.add_detail("threads each", team.lanes);
     config.add_detail("blocks each", phase.merges ? 1 : parts_);
     config.add_detail("elements apart", spread_);
+    if (planning_.is_tuned(key::resident))
+      config.least_unit_blocks = static_cast<int>(planning_.tuned(key::resident, 1));
     config.has_wide_indices = has_wide_geometry();
     KernelPlan plan = plan_kernel(std::move(config), body_, nest_, planning_);
     if (phase.step > 1 || phase.merges) plan.kernel.bytes_moved = 0;

@@ -298,8 +298,10 @@ ScanShape shape_general(const ScanStage& stage, bool columns, const Planning& pl
 Direction direction_of(const Nest& nest, const Planning& planning) {
   const std::int64_t kept = std::abs(nest.kept.front().strides[nest.primary]);
   const std::int64_t scanned = std::abs(nest.reduced.front().strides[nest.primary]);
-  return planning.is_on(key::columns, kept != 0 && (scanned == 0 || kept < scanned)) ? Direction::columns
-                                                                                     : Direction::rows;
+  const bool is_across = kept != 0 && (scanned == 0 || kept < scanned);
+  // A build would otherwise make each of a general scan's many forms twice.
+  return (nest.is_general ? is_across : planning.is_on(key::columns, is_across)) ? Direction::columns
+                                                                                 : Direction::rows;
 }
 
 ScanShape shape_scan(const ScanStage& stage, const Planning& planning) {
