@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from harness import report
+from harness.bare import bare_us
 from harness.cases import Build, Case, Unsupported
 from harness.files import replacing
 from harness.floor import Floor
@@ -45,6 +46,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--peers", help=f"some of {','.join(PEERS)}, or none (default: all that suit the device)"
     )
+    parser.add_argument(
+        "--bare", action="store_true", help="also time a kernel that only moves the sectors (NVIDIA)"
+    )
     parser.add_argument("--build", type=Path, default=HERE.parent / "build", help="holds bin/ and lib/")
     parser.add_argument("--out", type=Path, help="the folder to write to (default: BUILD/compare)")
     parser.add_argument(
@@ -58,6 +62,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments.peers = [] if peers == "none" else peers.split(",")
     if unknown := set(arguments.peers) - set(PEERS):
         parser.error(f"--peers has {', '.join(unknown)}, but takes {', '.join(PEERS)}")
+    if arguments.bare and arguments.device != "cuda":
+        parser.error("--bare needs --device cuda")
     if not arguments.workloads and not arguments.random:
         arguments.workloads = [HERE / "workloads/speed.json"]
     arguments.out = arguments.out or arguments.build / "compare"
@@ -65,8 +71,8 @@ def parse_arguments() -> argparse.Namespace:
 
 
 class Comparison:
-    def __init__(self, build: Build, device: str, peers: list[str]) -> None:
-        self.library, self.peers = Library(build, device), peers
+    def __init__(self, build: Build, device: str, peers: list[str], bare: bool) -> None:
+        self.library, self.peers, self.bare = Library(build, device), peers, bare
         self.device = torch_device(device)
         self.timer = CpuTimer() if device == "cpu" else GpuTimer()
         self.floor = Floor(build, device, self.timer)
@@ -109,6 +115,8 @@ class Comparison:
                 pass
             except Exception as error:  # One failure must not cost the rest of a long run.
                 row["errors"][name] = f"{type(error).__name__}: {error}".splitlines()[0]
+        if self.bare and isinstance(self.timer, GpuTimer):
+            row["bare_us"] = bare_us(case, tensors, self.timer)
         return row | {"floor_us": floor_bytes(case, tensors) / row["streaming_gb_s"] / 1e3}
 
 
@@ -132,7 +140,7 @@ def compare(arguments: argparse.Namespace) -> dict[str, Any]:
 
     device = torch_device(arguments.device)
     warm_up([case for cases in workloads.values() for case in cases], arguments.peers, device, arguments.jobs)
-    comparison = Comparison(build, arguments.device, arguments.peers)
+    comparison = Comparison(build, arguments.device, arguments.peers, arguments.bare)
     names = [report.OURS, *arguments.peers]
     results: dict[str, Any] = {"description": comparison.floor.description, "torch": torch.__version__}
     results |= {"contenders": names, "streaming": comparison.floor.loops, "workloads": {}}

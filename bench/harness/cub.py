@@ -1,16 +1,12 @@
 """CUB from the CUDA toolkit, for one long row. Nothing is copied or allocated around its call."""
 
 import ctypes
-import functools
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
 
 from .cases import Case, Unsupported
+from .nvcc import library
 from .tensors import Tensors
 
 FUNCTIONS = {
@@ -20,23 +16,10 @@ FUNCTIONS = {
 }
 
 
-@functools.cache
-def library() -> ctypes.CDLL:
-    nvcc = shutil.which("nvcc")
-    if not nvcc:
-        raise FileNotFoundError("nvcc is not on the PATH")
-    major, minor = torch.cuda.get_device_capability()
-    options = ["-O3", "-std=c++17", f"-arch=sm_{major}{minor}", "-shared", "-Xcompiler=-fPIC"]
-    with tempfile.TemporaryDirectory() as folder:
-        built = Path(folder, "cub.so")
-        subprocess.run([nvcc, *options, Path(__file__).with_suffix(".cu"), "-o", built], check=True)
-        return ctypes.CDLL(str(built))
-
-
 def cub_call(case: Case, tensors: Tensors) -> Callable[[], object]:
     if case.name not in FUNCTIONS or not tensors["x"].is_cuda:
         raise Unsupported
-    function, x = getattr(library(), FUNCTIONS[case.name]), tensors["x"]
+    function, x = getattr(library("cub"), FUNCTIONS[case.name]), tensors["x"]
     operands = [x, tensors["y"]]
     if "i" in tensors:
         operands += [torch.arange(len(x), dtype=torch.int32, device=x.device), tensors["i"]]

@@ -56,6 +56,13 @@ def case_line(row: Row, names: list[str]) -> str:
     return line(row["name"], figures(row, names), f"{row['time_us'].get(OURS, math.nan):.1f}")
 
 
+def bare_text(rows: list[Row]) -> str:
+    shares = [share(row, row["bare_us"]) for row in rows]
+    speedups = [(best_peer_us(row) or 0) / row["bare_us"] for row in rows]
+    mean_share, mean_speedup = (geometric_mean(values) or math.nan for values in (shares, speedups))
+    return f"A bare stream has a share of {mean_share:.2f}, and a speed-up of {mean_speedup:.2f}."
+
+
 def table(title: str, rows: list[Row], names: list[str]) -> str:
     shown = rows
     if len(rows) > MOST_ROWS:
@@ -79,6 +86,8 @@ def table(title: str, rows: list[Row], names: list[str]) -> str:
         f"{sum(value < 1 for value in speedups)} are slower than their best peer.",
         "",
     ]
+    if bare := [row for row in rows if "bare_us" in row]:
+        lines += [bare_text(bare), ""]
     return "\n".join(
         lines + [f"- {row['name']}, {who}: {why}" for row in rows for who, why in row["errors"].items()]
     )
