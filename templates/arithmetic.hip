@@ -67,6 +67,10 @@ HK_FN f64 abs(f64 a) { return ::fabs(a); }
 HK_FN f32 round_even(f32 a) { return ::rintf(a); }
 HK_FN f64 round_even(f64 a) { return ::rint(a); }
 #else
+#if defined(__gfx950__) && __has_builtin(__builtin_elementwise_maximum)
+HK_FN f32 minimum(f32 a, f32 b) { return __builtin_elementwise_minimum(a, b); }
+HK_FN f32 maximum(f32 a, f32 b) { return __builtin_elementwise_maximum(a, b); }
+#endif
 HK_FN f32 abs(f32 a) { return __builtin_fabsf(a); }
 HK_FN f64 abs(f64 a) { return __builtin_fabs(a); }
 HK_FN f32 round_even(f32 a) { return __builtin_rintf(a); }

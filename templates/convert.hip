@@ -130,6 +130,13 @@ HK_FN To convert(From value) {
     return i8(byte);
   } else if constexpr (is_same<From, f32> && is_same<To, i32>) {
     return __float2int_rz(value);
+#elif defined(__AMDGCN__)
+  } else if constexpr (is_same<From, f32> && !is_real<To> && (sizeof(To) < 4 || is_same<To, i32>)) {
+    // The instruction saturates and gives 0 for NaN, which a cast doesn't promise.
+    i32 whole;
+    asm("v_cvt_i32_f32 %0, %1" : "=v"(whole) : "v"(value));
+    whole = whole < lowest<To>() ? lowest<To>() : whole;
+    return To(whole > highest<To>() ? highest<To>() : whole);
 #endif
   } else if constexpr (is_real<From> && !is_real<To>) {
     if (value >= From(highest<To>())) return highest<To>();

@@ -1,4 +1,4 @@
-// A piece of f32 results on its way to a narrower dtype. NVIDIA converts and packs two in one instruction.
+// A piece of f32 results on its way to a narrower dtype. Some chips convert and pack two at once.
 #pragma once
 #include "convert.hip"
 #include "gpu/memory.hip"
@@ -60,6 +60,15 @@ HK_FN u32 word_of(const f32* values, Fp8<fraction_bits, false>) {
     }
   }
   return u32(pair[1]) << 16 | pair[0];
+}
+#elif defined(__gfx950__)
+template <>
+constexpr bool converts_pairs<bf16> = true;
+
+HK_FN u32 word_of(const f32* values, bf16) {
+  using Wide = f32 __attribute__((ext_vector_type(2)));
+  using Narrow = __bf16 __attribute__((ext_vector_type(2)));
+  return bit_cast<u32>(__builtin_convertvector(Wide{values[0], values[1]}, Narrow));
 }
 #endif
 
