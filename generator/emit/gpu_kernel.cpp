@@ -53,6 +53,7 @@ std::string spelled(Fit fit) {
   switch (fit) {
     case Fit::exact: return "Fit::exact";
     case Fit::peeled: return "Fit::peeled";
+    case Fit::overlapping: return "Fit::overlapping";
   }
   throw std::logic_error("a Fit has no spelling");
 }

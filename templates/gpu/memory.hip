@@ -54,6 +54,22 @@ using Words2 = u32 __attribute__((ext_vector_type(2)));
 using Words4 = u32 __attribute__((ext_vector_type(4)));
 #endif
 
+#if defined(__CUDACC_RTC__) && defined(HK_FETCHES_LINES) && __CUDA_ARCH__ >= 800
+// The cache fetches the whole line.
+template <int bytes>
+HK_FN void read_with_line(const u8* address, u32* word) {
+  if constexpr (bytes == 16) {
+    asm volatile("ld.global.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(word[0]), "=r"(word[1]), "=r"(word[2]), "=r"(word[3])
+                 : "l"(address));
+  } else if constexpr (bytes == 8) {
+    asm volatile("ld.global.L2::128B.v2.u32 {%0, %1}, [%2];" : "=r"(word[0]), "=r"(word[1]) : "l"(address));
+  } else {
+    asm volatile("ld.global.L2::128B.u32 %0, [%1];" : "=r"(*word) : "l"(address));
+  }
+}
+#endif
+
 // Reads `bytes` in accesses of `width` bytes, to which `address` is aligned.
 template <Space space, int bytes, int width = smaller(bytes, 16)>
 HK_FN void read(const u8* address, u32* word) {
@@ -70,16 +86,15 @@ HK_FN void read(const u8* address, u32* word) {
     }
   } else {
     HK_ACCESS(space, address, bytes, bytes, false);
+#if defined(__CUDACC_RTC__) && defined(HK_FETCHES_LINES) && __CUDA_ARCH__ >= 800
+    if constexpr (space == Space::global && bytes >= 4) return read_with_line<bytes>(address, word);
+#endif
     if constexpr (bytes == 16) {
       const Words4 four = *reinterpret_cast<const Words4*>(address);
       word[0] = four.x, word[1] = four.y, word[2] = four.z, word[3] = four.w;
     } else if constexpr (bytes == 8) {
       const Words2 two = *reinterpret_cast<const Words2*>(address);
       word[0] = two.x, word[1] = two.y;
-#if defined(__CUDACC_RTC__) && defined(HK_FETCHES_LINES) && __CUDA_ARCH__ >= 800
-    } else if constexpr (space == Space::global && bytes == 4) {
-      asm volatile("ld.global.L2::128B.u32 %0, [%1];" : "=r"(*word) : "l"(address));
-#endif
     } else {
       *word = *reinterpret_cast<const Bits<bytes>*>(address);
     }

@@ -227,13 +227,14 @@ struct Grid {
   }
 };
 
-// The first thing that a kernel does.
+// The first thing that a kernel does. Without `awaits`, it calls await_previous_kernel later.
+template <bool awaits = true>
 HK_FN void follow_previous_kernel() {
 #ifdef HK_HAS_NEXT_KERNEL
   release_next_kernel();
 #endif
 #ifdef HK_HAS_PREVIOUS_KERNEL
-  await_previous_kernel();
+  if (awaits) await_previous_kernel();
 #endif
 }
 

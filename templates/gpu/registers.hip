@@ -4,21 +4,26 @@
 
 namespace hk {
 
-// Here an operand's `on_chip` is the first step that reads it. The memo comes after the operands.
+// An operand's entry in Config::keeping.
+struct Keeping {
+  int step;  // The first that reads it, or -1 if it isn't kept.
+};
+
+// The memo comes after the operands.
 template <class Op, class Config>
 struct Registers {
   u32 words[Config::operands + 1][Config::register_turns][Config::piece_words];
 
-  template <int s>
+  template <int s, class Io>
   struct Filler {
     Registers& registers;
-    const Piece<Config>& piece;
+    const Io& io;
     int turn;
 
     template <int k, class T, int n>
     HK_FN void load(Vec<T, n>& values) const {
-      if constexpr (Config::operand[k].on_chip == s) {
-        piece.template load<k>(values);
+      if constexpr (Config::keeping[k].step == s) {
+        io.template fetch<k>(values);
         registers.template store<k>(turn, values);
       }
     }
@@ -28,12 +33,12 @@ struct Registers {
     }
   };
 
-  template <int s = 1>
-  HK_FN void fill(const Piece<Config>& piece, int turn) {
+  template <int s = 1, class Io>
+  HK_FN void fill(const Io& io, int turn) {
     using Step = typename Op::template Step<s>;
     typename Step::template Inputs<Config::vector> unused;
-    Step::load(Filler<s>{*this, piece, turn}, unused);
-    if constexpr (s + 2 < Op::steps) fill<s + 2>(piece, turn);
+    Step::load(Filler<s, Io>{*this, io, turn}, unused);
+    if constexpr (s + 2 < Op::steps) fill<s + 2>(io, turn);
   }
 
   template <int k, class T, int n>

@@ -8,10 +8,11 @@ enum class Fit {
   exact,  // Every slot holds a piece.
   // Pieces start where the anchor operand is aligned. The elements before and after them are a run's edges.
   peeled,
+  overlapping,  // A run's last piece moves back, to end with the run.
 };
 
-// `n` elements a piece. With n > 1 the innermost axis is the one that Config::operand describes.
-template <class Config, int outer_rank, int n, Fit fit>
+// `n` elements a piece. With `is_routed` the innermost axis is the one that Config::operand describes.
+template <class Config, int outer_rank, int n, Fit fit, bool is_routed = (n > 1)>
 struct Runs {
   using Index = typename Config::Index;
   using At = Offsets<Index, Config::operands>;
@@ -30,7 +31,8 @@ struct Runs {
     return find_piece_inside(pointer, at, smaller(slot, slots - 1)) && slot < slots;
   }
 
-  // For a slot below `slots`, which only peeling can leave empty.
+  // For a slot below `slots`, which only peeling can leave empty, and only a run's last.
+  template <bool is_surely_filled = false>
   HK_FN bool find_piece_inside(u8* const* pointer, At& at, Index slot) const {
     bool present = true;
     Index run = slot;
@@ -42,11 +44,13 @@ struct Runs {
     Index head = 0;
     if constexpr (fit == Fit::peeled) {
       head = head_of(pointer, at);
-      const Index last = whole_pieces(head) - 1;
-      present = place <= last;
-      place = smaller(place, last);
+      if constexpr (!is_surely_filled) {
+        const Index last = whole_pieces(head) - 1;
+        present = place <= last;
+        place = smaller(place, last);
+      }
     }
-    move(at, head + place * n);
+    move(at, fit == Fit::overlapping ? smaller(place * n, length - n) : head + place * n);
     return present;
   }
 
@@ -74,8 +78,8 @@ struct Runs {
   HK_FN Index whole_pieces(Index head) const { return Index(Bits<sizeof(Index)>(length - head) / n); }
 
   template <int k, Access access = Config::operand[k].access>
-  static constexpr bool knows_step = n > 1 && (access == Access::aligned || access == Access::unaligned ||
-                                               access == Access::broadcast);
+  static constexpr bool knows_step =
+      is_routed && (access == Access::aligned || access == Access::unaligned || access == Access::broadcast);
   template <int k>
   static constexpr int known_step = Config::operand[k].access == Access::broadcast ? 0
                                     : Config::operand[k].backwards                 ? -1

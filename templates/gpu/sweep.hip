@@ -17,7 +17,7 @@ enum class Chip {
   unused,
   held,       // Each thread copies its own pieces once, and every sweep reads the copies.
   streamed,   // The block's rows are one dense stretch, moved as a whole.
-  registers,  // A thread has so few pieces that they need no shared memory, and the sweeps no loops.
+  registers,  // A thread has so few pieces that they need no shared memory.
 };
 
 template <class Op, class Config>
@@ -26,12 +26,16 @@ struct Sweep {
   static constexpr int n = Config::vector;
   static constexpr int kept_n = Config::columns ? n : 1;
   static constexpr int unroll = Config::unroll;
+  // Then the sweeps have no loops. A streamed block's threads may also take their elements into registers.
+  static constexpr bool has_registers = Config::register_turns > 0;
+  static constexpr Fit row_fit = Config::columns ? Fit::exact : Config::fit;
+  static constexpr bool rows_are_routed = n > kept_n || Config::chip == Chip::streamed;
 
   struct Geometry {
     Grid<Index> grid;
-    Team<Index, Config::columns, Config::fit == Fit::exact> team;
-    Runs<Config, Config::kept_rank - 1, kept_n, Fit::exact> kept;
-    Runs<Config, Config::reduced_rank - 1, n / kept_n, Config::fit> reduced;
+    Team<Index, Config::columns, row_fit == Fit::exact> team;
+    Runs<Config, Config::kept_rank - 1, kept_n, Config::columns ? Config::fit : Fit::exact> kept;
+    Runs<Config, Config::reduced_rank - 1, n / kept_n, row_fit, rows_are_routed> reduced;
     Divisor<Index> parts;
     Divisor<Index> item_blocks;
     // Turn t of a lane, up to `turns`, takes the slot part * part_step + t * turn_step + lane.
@@ -53,7 +57,7 @@ struct Sweep {
   bool has_item = false;
   Piece<Config> origin = {};
   typename Op::Kept kept[kept_n] = {};
-  Choose<Config::chip == Chip::registers, Registers<Op, Config>, NoRegisters> registers = {};
+  Choose<has_registers, Registers<Op, Config>, NoRegisters> registers = {};
 
   template <int k>
   HK_FN u8* room() const {
@@ -79,18 +83,24 @@ struct Sweep {
 
     template <int k>
     HK_FN u8* streamed_element() const {
-      const int element = int(sweep->origin.at.of[k] - sweep->first_item * sweep->geometry.reduced.length +
-                              sweep->slot_on_chip(turn));
+      const int element = int(this->at.of[k] - sweep->first_item * sweep->geometry.reduced.length);
       return image_of(sweep->template stretch<k>(), sweep->template room<k>()) +
              element * Config::operand[k].bytes;
     }
 
     template <int k, class T, int count>
     HK_FN void load(Vec<T, count>& values) const {
+      if constexpr (from_chip && has_registers) {
+        if constexpr (Config::keeping[k].step >= 0)
+          return sweep->registers.template load<k>(int(turn), values);
+      }
+      fetch<k>(values);
+    }
+
+    template <int k, class T, int count>
+    HK_FN void fetch(Vec<T, count>& values) const {
       if constexpr (!from_chip || Config::operand[k].on_chip < 0) {
         Piece<Config>::template load<k>(values);
-      } else if constexpr (Config::chip == Chip::registers) {
-        sweep->registers.template load<k>(int(turn), values);
       } else if constexpr (Config::chip == Chip::streamed) {
         read<Space::shared, sizeof(T)>(streamed_element<k>(), values.word);
       } else {
@@ -118,7 +128,7 @@ struct Sweep {
     }
     template <class T, int count>
     HK_FN bool recall(Vec<T, count>& values) const {
-      if constexpr (Config::chip == Chip::registers) {
+      if constexpr (from_chip && has_registers) {
         sweep->registers.template load<Config::operands>(int(turn), values);
       } else if constexpr (from_chip) {
         read<Space::shared, count * sizeof(T)>(memo_place(values), values.word);
@@ -130,7 +140,7 @@ struct Sweep {
   template <class Step, bool from_chip, class Outputs>
   HK_FN void remember(const Io<from_chip>& io, const Outputs& out) {
     if constexpr (from_chip && is_same<Step, typename Op::template Step<Config::memo_step>>) {
-      if constexpr (Config::chip == Chip::registers) {
+      if constexpr (has_registers) {
         registers.template store<Config::operands>(int(io.turn), out.memo);
       } else {
         io.remember(out.memo);
@@ -138,10 +148,12 @@ struct Sweep {
     }
   }
 
-  // Parts don't alternate where anything is on chip.
+  // Parts alternate only in registers.
   HK_FN Index slot_on_chip(Index turn) const {
-    const Index lanes = Config::chip == Chip::streamed ? Config::streamed_lanes : geometry.team.lanes();
-    return part * geometry.part_step + geometry.team.lane() + turn * lanes;
+    const Index step = Config::chip == Chip::streamed ? Config::streamed_lanes
+                       : has_registers                ? geometry.turn_step
+                                                      : geometry.team.lanes();
+    return part * geometry.part_step + geometry.team.lane() + turn * step;
   }
 
   // Only this thread's own, so that they need no further checks.
@@ -215,7 +227,7 @@ struct Sweep {
     for (int u = 0; u < count; ++u) {
       if (!present[u]) continue;
       typename Step::template Outputs<width> out;
-      apply_piece<Step, width>(in[u], out, batch, u == 0 || Config::fit == Fit::peeled);
+      apply_piece<Step, width>(in[u], out, batch, u == 0 || row_fit == Fit::peeled);
       if constexpr (Config::in_sequence && width == n) recentre_in_sequence<n / kept_n>(batch, io[u].turn);
       remember<Step>(io[u], out);
       if (has_item) Step::store(io[u], out);
@@ -275,14 +287,19 @@ struct Sweep {
 
   // A turn past the row's end takes its last piece again.
   HK_FN bool find_register_piece(Piece<Config>& piece, int turn) const {
-    if (turn < Config::register_turns - 1)
-      return geometry.reduced.find_piece_inside(launch.pointer, piece.at, slot_on_chip(turn));
-    return geometry.reduced.find_piece(launch.pointer, piece.at, slot_on_chip(turn));
+    if (turn >= Config::sure_turns)
+      return geometry.reduced.find_piece(launch.pointer, piece.at, slot_on_chip(turn));
+    constexpr bool is_one_run = Config::reduced_rank == 1;
+    return geometry.reduced.template find_piece_inside<is_one_run>(launch.pointer, piece.at,
+                                                                   slot_on_chip(turn));
   }
 
   // No branch goes round the arithmetic, so that the compiler can keep a value for a later sweep.
   template <class Step>
   HK_FN void run_from_registers(typename Step::Totals (&totals)[kept_n]) {
+    // Added one by one, the terms of a sum of exponentials take twice the instructions.
+    constexpr bool collects = is_same<typename Step::Totals, ExpSum<f32>> && n < 4 && !Config::in_sequence;
+    Collected<f32, collects ? Config::register_turns * n : 1> terms;
     HK_UNROLL
     for (int turn = 0; turn < Config::register_turns; ++turn) {
       Io<true> io{origin, this, turn};
@@ -291,13 +308,22 @@ struct Sweep {
       typename Step::template Outputs<n> out;
       Step::load(io, in);
       Step::gather(launch.arguments, kept[0], in);
-      typename Step::Totals more[kept_n] = {totals[0]};
-      apply_piece<Step, n>(in, out, more, turn == 0);
-      recentre_in_sequence<n>(more, turn);
+      if constexpr (collects) {
+        HK_UNROLL
+        for (int i = 0; i < n; ++i) {
+          Step::apply(launch.arguments, kept[0], terms, in, out, i, Turn{});
+          if (!is_present) terms.values[turn * n + i] = lowest<f32>();
+        }
+      } else {
+        typename Step::Totals more[kept_n] = {totals[0]};
+        apply_piece<Step, n>(in, out, more, turn == 0);
+        recentre_in_sequence<n>(more, turn);
+        if (is_present) totals[0] = more[0];
+      }
       remember<Step>(io, out);
-      if (is_present) totals[0] = more[0];
       if (is_present && has_item) Step::store(io, out);
     }
+    if constexpr (collects) totals[0].add_all(terms.values);
   }
 
   template <int count>
@@ -329,14 +355,15 @@ struct Sweep {
   template <int s>
   HK_FN void run_sweeps() {
     using Step = typename Op::template Step<s>;
+    if constexpr (s == Config::awaiting_step) await_previous_kernel();
     typename Step::Totals totals[kept_n];
-    if constexpr (Config::fit == Fit::peeled) run_edges<Step>(totals);
+    if constexpr (row_fit == Fit::peeled) run_edges<Step>(totals);
     // What isn't held comes first: while the copies are in flight, and later while the cache still has it.
     if constexpr (Config::chip == Chip::unused || Config::overflows) {
       run_from_memory<Step>(Config::overflows ? geometry.held_turns : 0, totals);
     }
     if constexpr (Config::chip == Chip::held && s == 1) finish_copies();
-    if constexpr (Config::chip == Chip::registers) {
+    if constexpr (has_registers) {
       run_from_registers<Step>(totals);
     } else if constexpr (Config::chip != Chip::unused) {
       Index turn = 0;
@@ -381,12 +408,12 @@ struct Sweep {
       Index turn = 0;
       start_holding<4>(turn);
       start_holding<1>(turn);
-    } else if constexpr (Config::chip == Chip::registers) {
+    } else if constexpr (has_registers) {
       HK_UNROLL
       for (int turn = 0; turn < Config::register_turns; ++turn) {
-        Piece<Config> piece = origin;
-        find_register_piece(piece, turn);
-        registers.fill(piece, turn);
+        Io<true> io{origin, this, turn};
+        find_register_piece(io, turn);
+        registers.fill(io, turn);
       }
       keep_loads_above();
     }
@@ -408,7 +435,7 @@ struct Sweep {
   }
 
   static HK_FN void run(const Launch<Op, Geometry>& launch, const Geometry& geometry) {
-    follow_previous_kernel();
+    follow_previous_kernel<Config::awaiting_step == 0>();
     Index block = geometry.grid.block();
     if (sizeof(Index) == 8 && block < 0) return;
     // Neighbouring blocks read neighbouring memory, except that a cluster's blocks must be neighbours.

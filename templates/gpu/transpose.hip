@@ -19,7 +19,8 @@ struct Transpose {
     Index across_extent;
     Index along_extent;
     Divisor<Index> across_tiles;
-    Divisor<Index> along_tiles;
+    Divisor<Index> band;  // The tiles that blocks take along, before they step across.
+    Divisor<Index> bands;
     Axes<Index, Config::operands, Config::across_rank> across;
     Axes<Index, Config::operands, Config::along_rank> along;
     Axes<Index, Config::operands, Config::batch_rank> batch;
@@ -167,12 +168,11 @@ struct Transpose {
     follow_previous_kernel();
     Index block = geometry.grid.block();
     if (sizeof(Index) == 8 && block < 0) return;
-    Index across = 0;
-    if constexpr (Config::across_first) across = geometry.across_tiles.take_digit(block);
-    const Index along =
-        geometry.along_tiles.take_digit(block) * (Config::tile_along - Config::margin) - Config::margin;
-    if constexpr (!Config::across_first) across = geometry.across_tiles.take_digit(block);
-    across *= Config::tile_across;
+    const Index in_band = geometry.band.take_digit(block);
+    const Index across = geometry.across_tiles.take_digit(block) * Config::tile_across;
+    const Index along_tile = geometry.bands.take_digit(block) * geometry.band.value + in_band;
+    const Index along = along_tile * (Config::tile_along - Config::margin) - Config::margin;
+    if (along >= geometry.along_extent) return;  // The last band may have room for more.
     // Where pieces don't divide the extent, the last tile moves back.
     const Index last = geometry.across_extent - Config::tile_across;
     Transpose tile{launch, geometry, along, Config::moves_back ? smaller(across, last) : across, across};

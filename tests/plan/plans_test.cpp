@@ -43,6 +43,22 @@ TEST_CASE("each spec of strategies.json gets the strategy that it names, and the
   }
 }
 
+TEST_CASE("a kernel waits for the one before it at its start, unless it reads nothing that was written") {
+  const auto last_definition = [](std::string_view program) {
+    const std::string spec = fmt::format(
+        R"({{"op": "fused", "program": "{}", "tensors": {{"x": {{"dtype": "f32", "shape": [32, 4096]}}, "c": {{}}, "y": {{}}}}}})",
+        program);
+    const std::vector<plan::Kernel> kernels =
+        schedule_of(cli::parse_entries(spec, "").at(0).graph(), "sm_90").kernels;
+    REQUIRE(kernels.size() == 2);
+    return kernels.back().definition;
+  };
+  CHECK(last_definition("c = sum(x, axes=[0]); y = x / sum(x, axes=[1])").find("awaiting_step = 3;") !=
+        std::string::npos);
+  CHECK(last_definition("c = sum(x, axes=[0]); y = x / sum(x * c, axes=[1])").find("awaiting_step = 0;") !=
+        std::string::npos);
+}
+
 TEST_CASE("the rearrangements and windows of layers.json are one kernel each") {
   for (const cli::Entry& entry : cli::load_entries({WORKLOADS "/layers.json"})) {
     if (!entry.label.starts_with("views/") && !entry.label.starts_with("windows/")) continue;

@@ -108,7 +108,7 @@ TEST_CASE("a reason names the cause: the stage, the tuning or the target") {
   const char* copy = R"({"op": "copy", "tensors": {"x": {"dtype": "f32", "shape": [512, 512]}}})";
   const char* transpose =
       R"({"op": "permute", "perm": [1, 0], "tensors": {"x": {"dtype": "f32", "shape": [512, 512]}}})";
-  const char* softmax = R"({"op": "softmax", "tensors": {"x": {"dtype": "f32", "shape": [512, 5001]}}})";
+  const char* softmax = R"({"op": "softmax", "tensors": {"x": {"dtype": "f32", "shape": [512, 50001]}}})";
   const char* short_softmax = R"({"op": "softmax", "tensors": {"x": {"dtype": "f16", "shape": [1001, 3]}}})";
   CHECK(reason_of(first_kernel(copy, "sm_90"), "transpose") ==
         "no large input runs along another axis than the output");

@@ -15,7 +15,11 @@ constexpr int most_sharing_columns = 8;
 constexpr int gathering_columns = 4;
 constexpr int map_block_kib = 24;
 constexpr int busy_map_block_kib = 64;  // Spends fewer instructions on starting.
+constexpr int busy_kept_values = 24;    // A thread that starts by loading so many counts as busy.
+constexpr int many_kept_values = 16;    // With so many a unit has few blocks, and each needs more in flight.
+constexpr int crowded_map_unroll = 4;
 constexpr int least_strip_bytes = 64;
+constexpr int least_overlapping_pieces = 4;  // Of a run, so that little is read twice.
 constexpr int most_batch_nodes = 2048;
 constexpr int crowded_thread_bytes = 128;  // In flight, where a unit has only two blocks.
 
@@ -59,6 +63,17 @@ std::int64_t items_to_run_at_once(std::int64_t items, const SweepShape& shape, c
   return enough <= usual_threads ? std::max(items, enough) : items;
 }
 
+// Halves of a word can be read by words even where rows start anywhere. The last two pieces of a run then
+// share some columns, and both store the same results, so no step may read what a result could replace.
+bool gains_from_overlapping(const Body& body, const Nest& nest, int width) {
+  const bool only_reduces = body.sweeps() == 1 && body.total_bytes() > 0 &&
+                            body.first_sweep().writes.empty() && body.gathered_bytes == 0 &&
+                            body.steps[0].reads.empty() && body.steps[2].reads.empty();
+  return only_reduces && nest.operands[nest.primary].bytes() == 2 && 2 * width == vector_bytes &&
+         nest.kept.front().extent >= std::int64_t{least_overlapping_pieces} * width &&
+         std::ranges::none_of(nest.operands, &Operand::is_sign);
+}
+
 // Several sweeps: a block keeps a strip of columns on chip, as wide as fits.
 void chain(SweepShape& shape, const Nest& nest, const Planning& planning) {
   const int held_bytes = place_held_inputs(nest, shape.pieces, planning);
@@ -97,14 +112,25 @@ SweepShape shape_columns(const Body& body, const Nest& nest, bool is_crossed, co
   if (nest.has_fixed_order) return fixed_columns(body, nest, planning);
   const Axes axes = joined(nest.kept, nest.reduced);
   const int total_bytes = body.total_bytes();
-  const std::int64_t widest = widest_column_piece(body, nest);
-  SweepShape shape{.pieces = choose_pieces(
-                       nest, axes, static_cast<int>(planning.tuned(key::vector, widest, 1, widest)), false),
+  const std::int64_t most_columns = widest_column_piece(body, nest);
+  const auto widest = static_cast<int>(planning.tuned(key::vector, most_columns, 1, most_columns));
+  SweepShape shape{.pieces = choose_pieces(nest, axes, widest, false),
                    .slots = points_in(nest.reduced),
                    .is_crossed = is_crossed};
+  if (shape.pieces.width == 1 && !is_crossed && gains_from_overlapping(body, nest, widest))
+    shape.pieces = overlapping_pieces(nest, axes, widest);
   shape.team = {.columns = true, .totals_per_item = shape.pieces.width, .total_bytes = total_bytes};
-  shape.item_count = slots_in(nest.kept, shape.pieces.width);
+  shape.item_count =
+      divide_up(axes.front().extent, shape.pieces.width) * points_in(std::span(nest.kept).subspan(1));
   shape.unroll = choose_unroll(nest, shape, planning);
+  // The words of such pieces take registers, which leaves a unit few blocks.
+  if (shape.pieces.overlaps)
+    shape.unroll =
+        planning.tuned(key::unroll, std::max(crowded_thread_bytes / (widest * bytes_in_flight(nest)), 2));
+  const std::int64_t kept_values = shape.pieces.width * std::ssize(body.carried);
+  if (total_bytes == 0 && kept_values >= many_kept_values)
+    shape.unroll = planning.tuned(key::unroll, std::max<std::int64_t>(shape.unroll, crowded_map_unroll));
+  const bool is_busy_map = is_bound_by_arithmetic(body, nest) || kept_values >= busy_kept_values;
 
   const std::int64_t slot_bytes =
       total_bytes > 0 ? slot_cost(nest, shape.pieces) : std::int64_t{shape.pieces.width} * swept_bytes(nest);
@@ -113,9 +139,7 @@ SweepShape shape_columns(const Body& body, const Nest& nest, bool is_crossed, co
       total_bytes > 0
           ? block_bytes(bytes, planning)
           : std::min(block_bytes(bytes, planning),
-                     planning.tuned(key::map_kib,
-                                    is_bound_by_arithmetic(body, nest) ? busy_map_block_kib : map_block_kib) *
-                         kib);
+                     planning.tuned(key::map_kib, is_busy_map ? busy_map_block_kib : map_block_kib) * kib);
   // Single elements start anywhere in a sector, and a wider strip wastes less at its ends.
   std::int64_t items = std::int64_t{shape.pieces.width > 1 ? 1 : 2} * usual_items;
   // Idle threads cost less than cutting a narrow row into ragged strips.

@@ -14,6 +14,7 @@ constexpr int fewest_rows = 32;
 constexpr int fewest_fixed_rows = 512;  // So that the totals are few in any batch.
 constexpr int least_map_turns = 8;
 constexpr int strip_pieces = 32;
+constexpr double most_idle_share = 0.15;  // Of the strips' threads.
 
 struct FoldedSweep {
   Nest nest;
@@ -31,6 +32,7 @@ OrDecline<FoldedSweep> folded_sweep(const Body& body, const Nest& nest, std::int
   if (!folded) return Decline{"no short axes lie end to end"};
   if (points_in(folded->nest.reduced) < fewest_rows) return Decline{"it would have too few rows"};
   SweepShape shape = shape_columns(body, folded->nest, false, planning);
+  if (shape.pieces.overlaps) return Decline{"folding gives it no vectors"};
   shape.folds = std::move(folded->folds);
   shape.team.cluster = 1;
   for (std::size_t k = 0; k < nest.operands.size(); ++k) {
@@ -45,7 +47,7 @@ OrDecline<FoldedSweep> folded_reduction(const Body& body, const Nest& nest, cons
   OrDecline<FoldedSweep> folded = folded_sweep(body, nest, full_width_of(nest), planning);
   if (!folded) return folded;
   const SweepShape& shape = folded->shape;
-  const int width = usual.pieces.width;
+  const int width = usual.pieces.overlaps ? 1 : usual.pieces.width;
   const Axis& inner = nest.reduced.front();
   const std::int64_t row_bytes = inner.extent * nest.operands[nest.primary].bytes();
   const bool has_rows = inner.strides[nest.primary] == 1;
@@ -68,6 +70,24 @@ OrDecline<FoldedSweep> folded_reduction(const Body& body, const Nest& nest, cons
                                                       "it would have too few blocks"}}))
     return *decline;
   return folded;
+}
+
+double idle_share(const SweepShape& shape) { return waste(shape.item_count, shape.team.items); }
+
+// Where strips leave many threads idle, several rows side by side may fill them.
+std::optional<FoldedSweep> with_full_strips(const ReducingStage& stage, const Planning& planning) {
+  const SweepShape& usual = stage.shape;
+  if (!usual.team.columns || usual.is_crossed || !usual.is_split() || stage.nest.has_fixed_order ||
+      planning.veto(key::fold) || idle_share(usual) < most_idle_share)
+    return std::nullopt;
+  OrDecline<FoldedSweep> folded =
+      folded_sweep(stage.body, stage.nest, std::int64_t{usual.pieces.width} * strip_pieces, planning);
+  if (!folded || folded->shape.pieces.width < usual.pieces.width ||
+      2 * idle_share(folded->shape) > idle_share(usual) || 2 * folded->shape.blocks() < usual.blocks() ||
+      folded->shape.parts * points_in(folded->nest.kept) * stage.body.total_bytes() >
+          workspace_budget(stage.nest))
+    return std::nullopt;
+  return std::move(*folded);
 }
 
 // The axes along which the inputs that are repeated vary.
@@ -98,6 +118,9 @@ Proposal propose_folded_columns(const ReducingStage& stage, Planning& planning) 
   if (stage.body.sweeps() > 1) return Decline{"the stage makes several passes"};
   if (stage.body.total_bytes() == 0) return Decline{"the stage has no totals"};
   OrDecline<FoldedSweep> folded = folded_reduction(stage.body, stage.nest, stage.shape, planning);
+  if (!folded) {
+    if (std::optional<FoldedSweep> filled = with_full_strips(stage, planning)) folded = std::move(*filled);
+  }
   if (!folded) return folded.decline();
   return offer_sweep(folded->shape, stage.body, folded->nest, stage.nest, planning);
 }
@@ -112,6 +135,8 @@ Proposal propose_folded_map(const MapStage& map, Planning& planning) {
   if (const auto decline = planning.veto(
           key::fold, {{row_bytes >= std::int64_t{is_narrow ? 4 : 1} * line_bytes, "its rows are long enough"},
                       {map.nest.bytes_moved() < 2 * mib, "a plain map starts sooner"},
+                      {!map.walk.scattered.empty() && repeats_one_short_row(map.nest),
+                       "looking up one input costs less than keeping it"},
                       {map.nest.gathered_bytes > 0, "it gathers or scatters"}}))
     return *decline;
   const Body body = make_body(*map.body.stage, held_still);

@@ -29,12 +29,36 @@ bool starts_at_the_end(const KernelConfig& config, const Nest& nest, const Plann
   return config.cluster == 1 && reads_again && planning.is_on(key::backwards, true);
 }
 
+// The first sweep of a kernel that needs the `earlier` ones to have ended, or 0 for its start. A store always
+// does, since an output may be given an input's memory.
+std::int64_t awaiting_step(const KernelPlan& plan, std::span<const KernelPlan> earlier) {
+  const auto writes = [](const KernelPlan& other, ir::TensorId buffer) {
+    return std::ranges::any_of(other.body.program().stores, &ir::Store::is_scatter) ||
+           std::ranges::any_of(other.body.operands,
+                               [&](const Operand& own) { return own.written && own.buffer == buffer; });
+  };
+  const auto is_unsettled = [&](const Operand& input) {
+    return !input.written && !input.is_position &&
+           (input.buffer == workspace_buffer || std::ranges::any_of(earlier, [&](const KernelPlan& other) {
+              return writes(other, input.buffer);
+            }));
+  };
+  if (plan.body.gathered_bytes > 0 || std::ranges::any_of(plan.body.operands, is_unsettled)) return 0;
+  const std::vector<Step>& steps = plan.body.steps;
+  const std::int64_t storing =
+      std::ranges::find_if(steps, [](const Step& step) { return !step.writes.empty(); }) - steps.begin();
+  return storing == 0 ? 0 : std::min<std::int64_t>(storing - 1 + storing % 2, std::ssize(steps) - 2);
+}
+
 void overlap_launches(std::span<KernelPlan> kernels, const Planning& planning) {
   if (!planning.target.overlaps_launches || !planning.is_on(key::overlap, true)) return;
   for (std::size_t next = 1; next < kernels.size(); ++next) {
     if (kernels[next - 1].kernel.group > 1 || kernels[next].kernel.group > 1) continue;
     std::get<KernelConfig>(kernels[next - 1].config).has_next_kernel = true;
     kernels[next].kernel.waits_for_previous = true;
+    for (auto& [name, value] : std::get<KernelConfig>(kernels[next].config).constants) {
+      if (name == "awaiting_step") value = awaiting_step(kernels[next], kernels.first(next));
+    }
   }
 }
 
@@ -58,7 +82,7 @@ void mark_streams(KernelPlan& plan, std::span<const KernelPlan> later, const Pla
       });
     };
     const bool is_used_again =
-        (operand.sweeps > 1 && route.on_chip < 0) ||
+        (operand.sweeps > 1 && route.on_chip < 0 && route.register_step < 0) ||
         std::ranges::any_of(later.first(std::min<std::size_t>(later.size(), 2)), uses_it);
     route.streams = plan.nest.is_large(k) && route.access == Access::aligned && !is_used_again &&
                     (which & (operand.written ? stores : reads)) != 0;

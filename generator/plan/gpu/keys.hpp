@@ -31,7 +31,8 @@ inline constexpr TuningKey run{"run", {0, 65536}, "the bytes that a map walks be
 inline constexpr TuningKey expand{"expand", {0, 16}, "the most terms that are written out"};
 inline constexpr TuningKey transpose{"transpose", off_or_on, "transposes go through shared memory"};
 inline constexpr TuningKey shift{"shift", off_or_on, "tiles overlap, so that stores stay aligned"};
-inline constexpr TuningKey across_first{"across_first", off_or_on, "blocks take tiles along the input first"};
+inline constexpr TuningKey band{
+    "band", {1, 1 << 20}, "the tiles that blocks take along the output before they turn"};
 inline constexpr TuningKey interleave{"interleave", off_or_on, "planes are sorted in registers"};
 inline constexpr TuningKey stencil{"stencil", off_or_on, "a thread writes out a tile of neighbouring points"};
 inline constexpr TuningKey broadcast{"broadcast", off_or_on, "a thread keeps its piece of a repeated input"};

@@ -16,6 +16,8 @@ constexpr int most_busy_nodes = 32;  // Longer code gains less than it costs to 
 constexpr int wanted_run_bytes = 1024;
 // Where both sides share only a sector, one block should read all those of an input's line.
 constexpr int short_run_bytes = 256;
+constexpr int short_row_bytes = 4 * line_bytes;
+constexpr std::int64_t cached_bytes = mib;  // A line that is read again within so many is still in the cache.
 
 // Where an input shares only a short innermost axis with the output, the output's order would read it in
 // scattered scraps. This walks a stretch of the output, then the input's next axes, then the rest.
@@ -31,7 +33,13 @@ Axes with_long_runs_on_both_sides(const Nest& nest, std::int64_t run_bytes) {
   const auto follows = [&](int k, std::int64_t run) {
     return [=](const Axis& axis) { return std::abs(axis.strides[k]) == run; };
   };
-  if (std::none_of(rest.begin() + 2, rest.end(), follows(input, rest.front().extent))) return rest;
+  const auto onward = std::find_if(rest.begin() + 2, rest.end(), follows(input, rest.front().extent));
+  if (onward == rest.end()) return rest;
+  // Turning would leave sectors partly written, and the cache keeps the input's until their rest is wanted.
+  const int bytes = nest.operands[nest.primary].bytes();
+  if (points_in({rest.begin(), onward}) * bytes <= cached_bytes &&
+      rest.front().extent * bytes % vector_bytes != 0)
+    return rest;
 
   Axes order{rest.front()};
   rest.erase(rest.begin());
@@ -116,6 +124,21 @@ Offer offer_map(const MapStage& map, const Planning& planning) {
 
 }  // namespace
 
+bool repeats_one_short_row(const Nest& nest) {
+  const Axes& axes = nest.reduced;
+  const int bytes = nest.operands[nest.primary].bytes();
+  if (axes.size() != 2 || bytes == 1 || axes[0].extent * bytes >= short_row_bytes || nest.gathered_bytes > 0)
+    return false;
+  int rows = 0;
+  for (int k = 0; k < std::ssize(nest.operands); ++k) {
+    if (is_dense(axes, k) || is_dense(axes, k, 0)) continue;
+    if (axes[1].strides[k] != 0 || nest.operands[k].is_position || nest.operands[k].bytes() > bytes)
+      return false;
+    ++rows;
+  }
+  return rows == 1;
+}
+
 MapWalk walk_of(const Nest& nest, const Planning& planning) {
   const bool is_one_sector =
       nest.reduced.front().extent * nest.operands[nest.primary].bytes() == sector_bytes;
@@ -124,7 +147,9 @@ MapWalk walk_of(const Nest& nest, const Planning& planning) {
   const int full = full_width(nest, axes.front());
   Pieces pieces =
       choose_pieces(nest, axes, static_cast<int>(planning.tuned(key::vector, full, 1, full)), true);
-  if (pieces.width * nest.operands[nest.primary].bytes() < 4 && axes.size() > 1) {
+  const bool is_narrow = pieces.width * nest.operands[nest.primary].bytes() < 4 ||
+                         ((pieces.width < full || pieces.peeled) && repeats_one_short_row(nest));
+  if (is_narrow && axes.size() > 1) {
     if (std::optional<MapWalk> flat = as_one_run(nest)) return std::move(*flat);
   }
   return {.axes = std::move(axes), .pieces = std::move(pieces)};

@@ -3,10 +3,16 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "generator/plan/numbers.hpp"
+
 namespace hipkiln::plan::gpu {
 namespace {
 
 constexpr std::int64_t few_pieces = 64;
+
+bool has_inner_words(const Operand& operand, int width) {
+  return !operand.written && operand.bytes() < 4 && width * operand.bytes() >= 8;
+}
 
 // A run has about `width` edge elements, each as dear as a piece. They are then a quarter of the work.
 bool is_long_enough_to_peel(std::span<const Axis> axes, int width) {
@@ -68,8 +74,7 @@ Route route_inside(const Nest& nest, std::span<const Axis> axes, int operand, in
   if (stride == 0) return {Access::broadcast};
   if (std::abs(stride) != 1) return {Access::strided};
   if (is_aligned(nest, axes, operand, width, peeled)) return {Access::aligned, stride < 0, width};
-  const bool has_inner_words = !own.written && own.bytes() < 4 && width * own.bytes() >= 8;
-  return has_inner_words ? Route{Access::unaligned, stride < 0} : Route{Access::strided};
+  return has_inner_words(own, width) ? Route{Access::unaligned, stride < 0} : Route{Access::strided};
 }
 
 }  // namespace
@@ -125,6 +130,22 @@ Pieces choose_pieces(const Nest& nest, std::span<const Axis> axes, int widest, b
   return pieces_of(nest, axes, 1);
 }
 
+Pieces overlapping_pieces(const Nest& nest, std::span<const Axis> axes, int width) {
+  Pieces pieces = pieces_of(nest, axes, width);
+  pieces.overlaps = true;
+  for (std::size_t k = 0; k < nest.operands.size(); ++k) {
+    Route& route = pieces.routes[k];
+    // The last piece starts at no multiple of the width.
+    route.counts = false;
+    route.straddles = route.is_bounded;
+    if (route.access != Access::aligned) continue;
+    route.access = has_inner_words(nest.operands[k], width) ? Access::unaligned : Access::strided;
+    route.backwards = route.backwards && route.access == Access::unaligned;
+    route.width = 1;
+  }
+  return pieces;
+}
+
 int bytes_in_flight(const Nest& nest) {
   const int bytes = nest.large_input_bytes();
   return bytes > 0 ? bytes : nest.operands[nest.primary].bytes();
@@ -141,9 +162,11 @@ std::int64_t edges_in(std::span<const Axis> axes, const Pieces& pieces) {
 Geometry runs_geometry(std::span<const Axis> axes, const Pieces& pieces) {
   const Axis& along = axes.front();
   Geometry runs;
-  runs.add("slots", slots_in(axes, pieces.width));
+  const std::int64_t run_slots =
+      pieces.overlaps ? divide_up(along.extent, pieces.width) : along.extent / pieces.width;
+  runs.add("slots", run_slots * points_in(axes.subspan(1)));
   runs.add("edges", edges_in(axes, pieces));
-  runs.add_divisor("slots_per_run", along.extent / pieces.width);
+  runs.add_divisor("slots_per_run", run_slots);
   runs.add("length", along.extent);
   runs.add_array("step", along.strides);
   runs.add_axes("outer", axes.subspan(1), along.strides.size());

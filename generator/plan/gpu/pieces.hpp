@@ -17,13 +17,14 @@ constexpr int sector_bytes = 32;  // The least that memory delivers.
 
 enum class Access : std::uint8_t { aligned, unaligned, broadcast, strided, position, sign, special };
 
-enum class Fit : std::uint8_t { exact, peeled };
+enum class Fit : std::uint8_t { exact, peeled, overlapping };
 
 struct Route {
   Access access = Access::strided;
   bool backwards = false;
   int width = 1;  // Elements an access.
   int on_chip = -1;
+  int register_step = -1;  // The first step that reads it, if it stays in registers from then on.
   bool is_bounded = false;
   bool straddles = true;  // A bound may hold for only a part of a piece.
   bool is_still = false;  // All elements of a piece are the same.
@@ -35,8 +36,9 @@ struct Pieces {
   int width = 1;
   bool peeled = false;        // They start wherever the nest's primary operand is aligned, and leave edges.
   std::vector<Route> routes;  // One an operand.
+  bool overlaps = false;      // A run's last piece moves back, to end with the run.
 
-  [[nodiscard]] Fit fit() const { return peeled ? Fit::peeled : Fit::exact; }
+  [[nodiscard]] Fit fit() const { return peeled ? Fit::peeled : overlaps ? Fit::overlapping : Fit::exact; }
   // Whether a piece of operand k can go to shared memory as it lies, in one access.
   [[nodiscard]] bool can_copy(int k) const {
     return !routes[k].is_bounded &&
@@ -52,6 +54,8 @@ Pieces pieces_of(const Nest& nest, std::span<const Axis> axes, int width, bool p
 int full_width(const Nest& nest, const Axis& along);
 
 Pieces choose_pieces(const Nest& nest, std::span<const Axis> axes, int widest, bool may_peel);
+// For inputs alone, in runs that start anywhere and that `width` needn't divide.
+Pieces overlapping_pieces(const Nest& nest, std::span<const Axis> axes, int width);
 
 // The bytes a point of the large operands that are read, or else written: what a thread has in flight.
 int bytes_in_flight(const Nest& nest);

@@ -13,6 +13,7 @@ constexpr std::int64_t barrier_bytes = 32 * kib;  // What a unit could move whil
 constexpr int flight_kib = 64;                    // Of copies, a unit.
 constexpr int most_turns = 512;  // A thread adds its batches one after another, and their roundings pile up.
 constexpr int most_total_bytes = 16;  // Or else one set of f32 moments.
+constexpr int fewest_groups = 4;      // With fewer, most of the chip waits whenever one does.
 constexpr int most_operands = 32;
 constexpr std::int64_t first_cache_room = 32 * kib;
 
@@ -192,6 +193,9 @@ bool beats_column_sweep(const Layout& layout, const SweepShape& sweep, const Nes
 bool beats_row_sweep(const Layout& layout, const SweepShape& sweep, const Nest& nest) {
   if (nest.reduced.size() == 1 || nest.bytes_moved() <= 8 * mib) return false;
   if (4 * layout.ring_batches() < layout.batches()) return false;
+  const bool is_one_round_on_chip =
+      layout.is_on_chip() && layout.item_count * layout.parts <= layout.chip_blocks();
+  if (layout.parts * fewest_groups > layout.chip_blocks() && !is_one_round_on_chip) return false;
   // Only a sweep can peel.
   if (layout.is_narrow() && sweep.pieces.width * nest.operands[nest.primary].bytes() == vector_bytes)
     return false;

@@ -167,11 +167,11 @@ SweepShape shape_rows(const Body& body, const Nest& nest, bool is_crossed, const
   const std::optional<Decline> unstreamed = stream_rows(shape, body, nest, planning);
   if (!unstreamed) return shape;
   shape.unstreamed = *unstreamed;
+  const std::optional<Decline> unkept = keep_in_registers(shape, body, nest, planning);
+  if (!unkept) return shape;
+  shape.unkept = *unkept;
   if (body.sweeps() > 1) {
-    if (const std::optional<Decline> unkept = keep_in_registers(shape, body, nest, planning)) {
-      shape.unkept = *unkept;
-      chain(shape, body, nest, planning);
-    }
+    chain(shape, body, nest, planning);
     return shape;
   }
 

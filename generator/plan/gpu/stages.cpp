@@ -20,11 +20,16 @@ bool is_better_expanded(const Body& body, const Nest& nest, const SweepShape& sh
   if (nest.has_fixed_order && !adds_in_written_order(body, nest)) return false;
   const std::int64_t terms = points_in(nest.reduced);
   const bool is_narrow = shape.pieces.width * nest.operands[nest.primary].bytes() < vector_bytes / 2;
-  const bool is_slow = shape.chip == Chip::streamed ? body.sweeps() > 1 : is_narrow || shape.is_crossed;
+  const bool is_slow = is_narrow || shape.is_crossed;
   const bool fits = terms * std::ssize(nest.operands) * std::ssize(nest.kept) <= most_expanded_strides;
   // A map has all the terms of a column in flight at once.
-  const bool is_map_alike = shape.team.columns && body.sweeps() == 1 && !is_narrow && !shape.is_crossed;
-  const int most_terms = is_map_alike ? 2 * most_expanded_terms : is_slow ? most_expanded_terms : 0;
+  const bool is_map_alike = shape.team.columns && body.sweeps() == 1 && !shape.is_crossed;
+  // A stencil reads dense rows as whole vectors.
+  const bool is_dense_rows = !shape.team.columns && is_dense(joined(nest.reduced, nest.kept), nest.primary);
+  const bool is_far_slower = is_map_alike || (shape.chip == Chip::streamed && body.sweeps() > 1);
+  const int most_terms = is_far_slower              ? 2 * most_expanded_terms
+                         : is_slow || is_dense_rows ? most_expanded_terms
+                                                    : 0;
   return fits && terms <= planning.tuned(key::expand, most_terms) && can_expand(*body.stage);
 }
 
@@ -66,7 +71,10 @@ bool is_worth_chaining(const Stage& stage, const Planning& planning) {
       nest.bytes_moved() <= small_stage_bytes && nest.bytes_moved() / shape.blocks() <= 128 * kib;
   const bool fills_the_chip = shape.blocks() >= (is_on_chip ? units / 2 : 4 * units);
   // Columns that need a cluster are narrow, and their many totals are dear to merge.
-  const bool is_fast = shape.team.columns ? is_on_chip && shape.parts == 1 : is_on_chip || !shape.is_crossed;
+  // A cluster that reads most of its row twice waits for its slowest block as well.
+  const bool is_far_off_chip = shape.parts > 1 && 2 * shape.held_turns < shape.turns();
+  const bool is_fast = shape.team.columns ? is_on_chip && shape.parts == 1
+                                          : is_on_chip || !(shape.is_crossed || is_far_off_chip);
   // Separate stages would pass their results through the workspace, beside the parts' totals.
   const bool has_large_results = points_in(nest.kept) * std::min(body.total_bytes(), 8) >
                                  std::max(mib / 4, nest.operands[nest.primary].footprint / 200);

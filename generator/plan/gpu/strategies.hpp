@@ -30,6 +30,9 @@ Proposal propose_interleave(const MapStage& map, Planning& planning);
 Proposal propose_transpose(const MapStage& map, Planning& planning);
 // A thread keeps its piece of the repeated inputs, and all that follows from them, for many rows.
 Proposal propose_broadcast_map(const MapStage& map, Planning& planning);
+// Whether all operands are dense but one, which is the same short row for all. A flat run looks that up
+// cheaply.
+bool repeats_one_short_row(const Nest& nest);
 Proposal propose_scattered_map(const MapStage& map, Planning& planning);
 Proposal propose_peeled_map(const MapStage& map, Planning& planning);
 Proposal propose_map(const MapStage& map, Planning& planning);

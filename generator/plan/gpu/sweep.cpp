@@ -19,7 +19,8 @@ bool needs_its_registers(const SweepShape& shape, const Body& body, const Target
   const bool has_large_totals =
       body.first_sweep().totals.size() > 1 || body.first_sweep().finds(ir::Reduction::moments_mean);
   const bool has_many_positions = body.position_operand >= 0 && shape.unroll > 4;
-  return target.vendor == Vendor::nvidia && (has_large_totals || has_many_positions);
+  return target.vendor == Vendor::nvidia && shape.chip != Chip::streamed &&
+         (has_large_totals || has_many_positions);
 }
 
 // Without clusters, a row that grows with the batch size gets a larger block and overflows, in either order.
@@ -47,12 +48,15 @@ KernelConfig sweep_config(const SweepShape& shape, const Body& body, const Nest&
           : shape.held_turns * team.threads() * shape.pieces.width;
   bool flushes = false;
   std::int64_t piece_words = 1;
+  Table keeping{"Keeping", "keeping"};
   for (std::size_t k = 0; k < nest.operands.size(); ++k) {
     Route& route = config.pieces.routes[k];
+    if (shape.register_turns > 0) keeping.rows.push_back({route.register_step});
+    if (route.register_step >= 0) {
+      piece_words =
+          std::max(piece_words, divide_up(std::int64_t{shape.pieces.width} * nest.operands[k].bytes(), 4));
+    }
     if (route.on_chip < 0) continue;
-    piece_words =
-        std::max(piece_words, divide_up(std::int64_t{shape.pieces.width} * nest.operands[k].bytes(), 4));
-    if (shape.chip == Chip::registers) continue;
     if (shape.chip == Chip::streamed) route.width = vector_bytes / nest.operands[k].bytes();
     config.shared_bytes += room * nest.operands[k].bytes();
     flushes |= nest.operands[k].written;
@@ -60,8 +64,9 @@ KernelConfig sweep_config(const SweepShape& shape, const Body& body, const Nest&
   config.memo = shape.memo;
   const int memo_bytes = shape.memo ? size_of(body.program().nodes[*shape.memo].type) : 0;
   config.set("memo_step", shape.memo ? first_step_of(body, *shape.memo) : -1);
-  config.set("memo_on_chip", shape.memo && room > 0 ? config.shared_bytes / room : -1);
-  config.shared_bytes += room * memo_bytes;
+  const bool holds_memo = shape.memo && shape.chip == Chip::held;
+  config.set("memo_on_chip", holds_memo ? config.shared_bytes / room : -1);
+  if (holds_memo) config.shared_bytes += room * memo_bytes;
   piece_words = std::max(piece_words, divide_up(std::int64_t{shape.pieces.width} * memo_bytes, 4));
   config.geometry.add_struct("team", team.geometry(target, config.shared_bytes));
   config.shared_bytes += team.shared_bytes(target);
@@ -82,9 +87,11 @@ KernelConfig sweep_config(const SweepShape& shape, const Body& body, const Nest&
   for (Axis& axis : unmerged) axis.strides.resize(nest.operands.size());
   geometry.add_axes("unmerged", unmerged, nest.operands.size());
   config.set("unmerged_rank", unmerged.size());
-  const bool is_in_registers = shape.chip == Chip::registers;
-  config.set("register_turns", is_in_registers ? shape.unroll : 0);
-  config.set("piece_words", is_in_registers ? piece_words : 0);
+  config.tables.push_back(std::move(keeping));
+  config.set("register_turns", shape.register_turns);
+  config.set("sure_turns", shape.sure_turns);
+  config.set("piece_words", shape.register_turns > 0 ? piece_words : 0);
+  config.set("awaiting_step", 0);
   config.set("columns", team.columns);
   config.set("unroll", shape.unroll);
   config.set("kept_rank", nest.kept.size());
@@ -134,8 +141,12 @@ KernelConfig finish_config(const Body& body, const Nest& nest, const Folds& fold
   return config;
 }
 
-// Strips of single words start anywhere in a line, whose rest the next block wants at about the same time.
-bool shares_lines(const SweepShape& shape, const Nest& nest) {
+// Strips of words start anywhere in a line, whose rest the next block wants at about the same time. The few
+// lanes of a short row want it in their next turn.
+bool shares_lines(const SweepShape& shape, const Body& body, const Nest& nest) {
+  if (shape.pieces.overlaps) return true;
+  if (shape.chip == Chip::registers)
+    return body.sweeps() == 1 && shape.register_turns > 1 && shape.team.lanes * vector_bytes < line_bytes;
   const Axis& along = nest.kept.front();
   return shape.team.columns && !shape.is_crossed && shape.pieces.width == 1 && shape.parts == 1 &&
          nest.operands[nest.primary].bytes() == 4 && along.strides[nest.primary] == 1 &&
@@ -148,6 +159,7 @@ std::int64_t bytes_read_again(const SweepShape& shape, const Nest& nest) {
   for (std::size_t k = 0; k < shape.pieces.routes.size(); ++k) {
     const Operand& operand = nest.operands[k];
     if (operand.sweeps < 2 || !nest.is_large(static_cast<int>(k))) continue;
+    if (shape.pieces.routes[k].register_step >= 0) continue;
     const std::int64_t turns_off_chip = shape.pieces.routes[k].on_chip < 0 ? shape.turns()
                                         : shape.overflows()                ? shape.turns() - shape.held_turns
                                                                            : 0;
@@ -185,7 +197,7 @@ Offer offer_sweep(const SweepShape& shape, const Body& body, Nest swept, const N
                   Planning& planning) {
   if (shape.is_split()) add_totals(swept, shape.parts, body, planning);
   KernelConfig config = sweep_config(shape, body, swept, planning.target);
-  config.fetches_lines = shares_lines(shape, swept);
+  config.fetches_lines = shares_lines(shape, body, swept);
   Offer offer(plan_kernel(std::move(config), body, swept, planning));
   offer.kernels.front().kernel.bytes_moved += bytes_read_again(shape, swept);
   if (shape.is_split())

@@ -33,6 +33,8 @@ struct SweepShape {
   bool is_crossed = false;       // See SweepOrder.
   Chip chip = Chip::unused;
   std::int64_t held_turns = 0;
+  std::int64_t register_turns = 0;      // For which registers have room. With 0 the sweeps are loops.
+  std::int64_t sure_turns = 0;          // Those of them in which every lane has a piece.
   std::optional<ir::NodeId> memo = {};  // Held beside the inputs.
   std::int64_t rounds = 1;
   std::optional<Folds> folds = {};
@@ -63,6 +65,8 @@ void finish_holding(SweepShape& shape, const Body& body, const Nest& nest, std::
 // Gives the rows of several sweeps a team that has them in its registers, or says why not.
 std::optional<Decline> keep_in_registers(SweepShape& shape, const Body& body, const Nest& nest,
                                          const Planning& planning);
+// Gives the inputs a place in registers. Returns the most turns for which there is room.
+std::int64_t place_in_registers(Pieces& pieces, const Body& body, const Nest& nest);
 // The most columns of a piece whose totals a thread has registers for.
 std::int64_t widest_column_piece(const Body& body, const Nest& nest);
 

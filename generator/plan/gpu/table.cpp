@@ -16,7 +16,8 @@ constexpr Trial launch_trials[] = {{{&unroll, 1}}, {{&unroll, 2}},  {{&unroll, 4
 constexpr Trial tally_trials[] = {{{&tally, 0}}, {{&registers, 64}}};
 constexpr Trial stencil_trials[] = {{{&stencil, 0}}, {{&vector, 2}}, {{&vector, 4}}, {{&vector, 8}}};
 constexpr Trial interleave_trials[] = {{{&interleave, 0}}};
-constexpr Trial transpose_trials[] = {{{&across_first, 1}},
+constexpr Trial transpose_trials[] = {{{&band, 1}},
+                                      {{&band, 8}},
                                       {{&tile_across, 32}, {&tile_along, 32}},
                                       {{&tile_across, 128}, {&tile_along, 32}},
                                       {{&tile_across, 32}, {&tile_along, 128}},
@@ -57,7 +58,7 @@ constexpr Strategy strategies[] = {
      .trials = {stencil_trials}},
     {.name = "transpose",
      .propose = propose_transpose,
-     .tunings = {&transpose, &vector, &tile_across, &tile_along, &shift, &margin, &across_first},
+     .tunings = {&transpose, &vector, &tile_across, &tile_along, &shift, &margin, &band},
      .trials = {transpose_trials}},
     {.name = "folded_map",
      .propose = propose_folded_map,
@@ -90,7 +91,7 @@ constexpr Strategy strategies[] = {
      .trials = {fold_trials, sweep_trials}},
     {.name = "register_rows",
      .propose = propose_register_rows,
-     .tunings = {&keep, &memo, &block, &vector, &unroll},
+     .tunings = {&keep, &memo, &block, &vector, &unroll, &lanes, &cluster},
      .trials = {register_trials, sweep_trials}},
     {.name = "ring_rows",
      .propose = propose_ring_rows,
@@ -99,7 +100,7 @@ constexpr Strategy strategies[] = {
      .needs_cooperative_launch = true},
     {.name = "streamed_rows",
      .propose = propose_streamed_rows,
-     .tunings = {&stream, &unroll, &lanes, &rounds},
+     .tunings = {&stream, &keep, &memo, &block, &unroll, &lanes, &rounds},
      .trials = {sweep_trials}},
     {.name = "held_rows",
      .propose = propose_held_rows,

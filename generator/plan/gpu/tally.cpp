@@ -111,10 +111,12 @@ OrDecline<KernelConfig> tally_config(const Body& body, const Nest& nest, const B
   config.shared_bytes = team.shared_bytes(planning.target) + (team.items > 1 ? part_bytes : 0);
   if (config.blocks == 0) return Decline{"its partial sums need too much workspace"};
   if (config.shared_bytes > planning.target.shared_bytes) return Decline{"it needs too much shared memory"};
-  if (const auto decline =
-          planning.veto(key::tally, {{team.items > most_items, "its rows are too short"},
-                                     {4 * config.blocks < 3 * units && config.blocks != rounds,
-                                      "the workspace has room for too few blocks"}}))
+  if (const auto decline = planning.veto(
+          key::tally, {{team.items > most_items, "its rows are too short"},
+                       {planning.target.overlaps_launches && team.items == 1 && 2 * rounds <= units,
+                        "with so few rows, two kernels that overlap end sooner"},
+                       {4 * config.blocks < 3 * units && config.blocks != rounds,
+                        "the workspace has room for too few blocks"}}))
     return *decline;
 
   config.geometry.add_struct("team", team.geometry(planning.target, 0));

@@ -13,6 +13,9 @@ namespace {
 constexpr int most_staged_bytes = 16;
 constexpr int most_tile_bytes = 32 * kib;
 constexpr int most_passes = 16;  // The pieces that a thread holds while they are in flight.
+// In tiles.
+constexpr int short_band = 4;
+constexpr int long_band = 512;  // The cache still has the input's lines that the next tiles across share.
 
 constexpr int usual_side(int element_bytes) {
   return element_bytes == 1 ? 128 : element_bytes == 8 ? 32 : 64;
@@ -102,9 +105,22 @@ struct Tile {
   std::int64_t along;
 };
 
+// Tiles that follow each other along the output write longer runs. Where the output goes on across instead,
+// stepping across soon serves both sides.
+std::int64_t band_for(const Groups& groups, int output) {
+  const bool goes_on_across =
+      groups.along.size() > 1 && std::abs(groups.across[0].strides[output]) < groups.along[1].strides[output];
+  return goes_on_across ? short_band : long_band;
+}
+
+// Whether the output's rows start inside a sector, so that both ends of a tile's row write parts of one.
+bool splits_sectors(const Groups& groups, const Nest& nest) {
+  return groups.across[0].strides[nest.primary] * nest.operands[nest.primary].bytes() % sector_bytes != 0;
+}
+
 // Every thread must have at least one piece of the tile, and at most a row's worth, in each direction.
 Tile choose_tile(const Groups& groups, int side, int staged_bytes, int read_width, int write_width,
-                 int margin, const Planning& planning) {
+                 int margin, bool is_long, const Planning& planning) {
   const std::int64_t across_points = points_in(groups.across);
   const std::int64_t along_points = points_in(groups.along);
   const std::int64_t most_across = std::int64_t{usual_threads} * read_width;
@@ -118,6 +134,10 @@ Tile choose_tile(const Groups& groups, int side, int staged_bytes, int read_widt
   Tile tile{side_for(across_points, side), side_for(along_points, side)};
   // The margin is read twice.
   if (margin > 0) tile.along = std::min(2 * std::int64_t{side}, most_along);
+  if (margin == 0 && is_long && tile.along == side && along_points > side && tile.along < most_along) {
+    tile.along *= 2;
+    tile.across = std::min<std::int64_t>(tile.across, side / 2);
+  }
   while (tile.across * tile.along < area) {
     const bool widens = tile.along == most_along || (tile.across < most_across &&
                                                      across_points / tile.across > along_points / tile.along);
@@ -178,14 +198,17 @@ Proposal propose_transpose(const MapStage& map, Planning& planning) {
   KernelConfig config{.skeleton = {"Transpose", "gpu/transpose.hip"},
                       .pieces = choose_pieces(nest, nest.reduced, write_width, false)};
 
-  const bool has_narrow_stores = config.pieces.width < write_width && config.pieces.width * largest <= 4;
+  const bool has_narrow_stores =
+      config.pieces.width < write_width && (config.pieces.width * largest <= 4 || largest == 2);
   const int margin = write_width > 1 && planning.is_on(key::shift, has_narrow_stores)
                          ? margin_for(nest, groups.along, staged, write_width, side, planning)
                          : 0;
   if (margin > 0) config.pieces = pieces_of(nest, nest.reduced, write_width, true);
 
   int read_width = widest_aligned_read(nest, staged, read_order, widest);
-  Tile tile = choose_tile(groups, side, staged_bytes, read_width, config.pieces.width, margin, planning);
+  const bool is_long = largest > 1 && splits_sectors(groups, nest);
+  Tile tile =
+      choose_tile(groups, side, staged_bytes, read_width, config.pieces.width, margin, is_long, planning);
   bool moves_back = false;
   if (read_width * largest < 4 && groups.across.size() == 1 &&
       std::ranges::all_of(
@@ -193,7 +216,8 @@ Proposal propose_transpose(const MapStage& map, Planning& planning) {
           [&](int k) {
             return std::abs(groups.across[0].strides[k]) == 1 && widest * nest.operands[k].bytes() >= 8;
           })) {
-    const Tile wider = choose_tile(groups, side, staged_bytes, widest, config.pieces.width, margin, planning);
+    const Tile wider =
+        choose_tile(groups, side, staged_bytes, widest, config.pieces.width, margin, false, planning);
     moves_back = wider.across <= groups.across[0].extent;
     if (moves_back) std::tie(tile, read_width) = std::pair(wider, widest);
   }
@@ -208,14 +232,18 @@ Proposal propose_transpose(const MapStage& map, Planning& planning) {
 
   const std::int64_t across_tiles = divide_up(points_in(groups.across), tile.across);
   const std::int64_t along_tiles = divide_up(points_in(groups.along) + margin, tile.along - margin);
-  config.blocks = across_tiles * along_tiles * points_in(groups.batch);
+  const std::int64_t bands =
+      divide_up(along_tiles, planning.tuned(key::band, band_for(groups, nest.primary), 1, along_tiles));
+  const std::int64_t band = divide_up(along_tiles, bands);
+  config.blocks = across_tiles * band * bands * points_in(groups.batch);
   config.shared_bytes = tile.across * tile.along * staged_bytes;
   if (config.shared_bytes > planning.target.shared_bytes)
     return Decline{"a tile needs too much shared memory"};
   config.geometry.add("across_extent", points_in(groups.across));
   config.geometry.add("along_extent", points_in(groups.along));
   config.geometry.add_divisor("across_tiles", across_tiles);
-  config.geometry.add_divisor("along_tiles", along_tiles);
+  config.geometry.add_divisor("band", band);
+  config.geometry.add_divisor("bands", bands);
   config.geometry.add_axes("across", groups.across, nest.operands.size());
   config.geometry.add_axes("along", groups.along, nest.operands.size());
   config.geometry.add_axes("batch", groups.batch, nest.operands.size());
@@ -226,7 +254,6 @@ Proposal propose_transpose(const MapStage& map, Planning& planning) {
   config.set("across_rank", groups.across.size());
   config.set("along_rank", groups.along.size());
   config.set("batch_rank", groups.batch.size());
-  config.set("across_first", planning.is_on(key::across_first, false));
   config.set("moves_back", moves_back);
   config.set("margin", margin);
   config.set("anchor", nest.primary);
