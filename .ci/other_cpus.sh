@@ -32,8 +32,8 @@ unpack_arm_packages() {
 build_cross_compiler() {
   local llvm=/usr/lib/llvm-19
   g++ -std=c++20 -I"$source" -isystem $llvm/include -DARM_LIBRARIES="\"$1/lib/aarch64-linux-gnu\"" -o "$2" \
-    "$source"/runtime/compiler/{message,workers/{clang,front_end,open_unit,passes,serve}}.cpp \
-    "$source/.ci/arm_libraries.cpp" -L$llvm/lib -llldELF -llldCommon -lclang-cpp -lLLVM-19 -lz -lzstd
+    "$source"/runtime/compiler/{message,workers/{clang,front_end,passes,serve}}.cpp \
+    "$source/.ci/arm_compiler.cpp" -L$llvm/lib -llldELF -llldCommon -lclang-cpp -lLLVM-19 -lz -lzstd
 }
 
 build_for_arm() {
