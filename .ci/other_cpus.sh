@@ -2,7 +2,7 @@
 # Runs `hipkiln test --device cpu` on an emulated processor. On Debian 12, it needs qemu-user, and for Arm
 # g++-aarch64-linux-gnu.
 #
-#   .ci/other_cpus.sh x86-64 MODEL PROGRAM ARGUMENTS...    # MODEL is QEMU's: Haswell, Nehalem
+#   .ci/other_cpus.sh x86-64 MODEL PROGRAM ARGUMENTS...    # MODEL is QEMU's, such as Haswell. Use QEMU 10
 #   .ci/other_cpus.sh aarch64 MODEL FOLDER ARGUMENTS...    # cross-builds first, with FOLDER for Arm's libraries
 #
 # Arm's kernels are compiled by a native worker, or with EMULATE_COMPILER=1 by Arm's own, which is far slower.

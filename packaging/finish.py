@@ -43,11 +43,11 @@ def add_licences(prefix: Path) -> None:
         unpacked = Path(package["extracted_package_dir"])
         folders = [unpacked / "info/licenses", unpacked / "share/licenses"]
         folder = next(filter(Path.is_dir, folders), None) or sys.exit(f"{unpacked} holds no licence")
-        shutil.copytree(folder, licences / f"{package['name']}-{package['version']}")
+        shutil.copytree(folder, licences / package["name"])
     nanobind = importlib.metadata.distribution("nanobind")
     text = nanobind.read_text("licenses/LICENSE") or sys.exit("nanobind's package holds no licence")
-    (licences / f"nanobind-{nanobind.version}").mkdir()
-    (licences / f"nanobind-{nanobind.version}/LICENSE").write_text(text)
+    (licences / "nanobind").mkdir()
+    (licences / "nanobind/LICENSE").write_text(text)
 
 
 def forget_build_folders(prefix: Path) -> None:
