@@ -27,8 +27,10 @@ std::vector<SharedBuffer> choose_shared_buffers(const spec::Case& test_case, con
     const auto clashes = [&](const SharedBuffer& other) {
       return other.output == next.output || other.input == next.input;
     };
-    // An output with `data` can't start as its input too, nor can one that may hold indices.
-    if ((is_read[next.output] && !is_floating(output.dtype)) || test_data_of(test_case, output.name).data ||
+    // An output with `data` can't start as its input too. Nor can one that may hold indices, or a float that
+    // would start as an integer's bits: those of -1 are the poison.
+    const bool are_floats = is_floating(output.dtype) && is_floating(graph.tensors[next.input].dtype);
+    if ((is_read[next.output] && !are_floats) || test_data_of(test_case, output.name).data ||
         std::ranges::any_of(shared, clashes))
       continue;
     if (is_same_view(output, graph.tensors[next.input])) shared.push_back(next);

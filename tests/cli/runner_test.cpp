@@ -107,6 +107,11 @@ TEST_CASE("an output that may be its input's very view is also run in that buffe
   CHECK(shared_launches(R"("permute", "perm": [1, 0])", "") == 0);
 }
 
+TEST_CASE("a float that is added to never starts as an integer's bits, which may be the poison") {
+  CHECK(fault_of(R"({"op": "copy", "tensors": {"x": {"dtype": "i32", "shape": [4], "data": -1},
+                                               "y": {"dtype": "f32", "beta": 1}}})") == "none");
+}
+
 TEST_CASE("a kernel that is wrong only in place fails") {
   const spec::Case reversal =
       spec::parse_cases(

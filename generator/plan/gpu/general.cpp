@@ -19,6 +19,7 @@ constexpr double most_waste = 0.3;           // Of the elements of an axis's pie
 constexpr int row_turns = 4;
 constexpr int map_batches = 4;
 constexpr std::int64_t most_narrow_count = std::int64_t{1} << 30;  // It may be overshot by a few blocks.
+constexpr int least_unit_blocks = 4;  // Left to itself, the assembler takes up to twice the registers.
 constexpr int blocks_a_unit = 8;
 constexpr std::int64_t least_part_bytes = std::int64_t{32} * kib;
 
@@ -84,8 +85,7 @@ class GeneralSweep {
         nest_(stage.nest),
         planning_(planning),
         width_(width_for(body_, columns)),
-        unroll_(static_cast<int>(planning.tuned(key::unroll, unroll_for(body_, width_, columns), 1,
-                                                columns ? 8 : batch_elements / width_))),
+        unroll_(unroll_for(body_, width_, columns)),
         team_{
             .columns = columns, .totals_per_item = columns ? width_ : 1, .total_bytes = body_.total_bytes()} {
     cut_into_pieces();
@@ -120,7 +120,7 @@ class GeneralSweep {
         crossing || (nest_.gathered_bytes == 0 && has_vectors(nest_, own[a], nest_.primary, width_));
     length_ = own[a].extent;
     // A long row goes by tiles, so that a block reads one stretch of memory at a time.
-    const bool is_tiled = !is_close && !team_.columns && length_ > 4 * usual_threads * width_;
+    const bool is_tiled = !is_close && !team_.columns && length_ > std::int64_t{4} * usual_threads * width_;
     spread_ = is_close ? 1 : is_tiled ? usual_threads : divide_up(length_, width_);
 
     nest_.operands.push_back({.dtype = DType::i64, .is_position = true});
@@ -159,7 +159,7 @@ class GeneralSweep {
   void share_rows() {
     const std::int64_t to_fill_the_chip =
         std::int64_t{planning_.target.typical_units} * unit_threads / items();
-    const std::int64_t wanted = std::max({divide_up(slots(), planning_.tuned(key::rounds, row_turns)),
+    const std::int64_t wanted = std::max({divide_up(slots(), row_turns),
                                           to_fill_the_chip, std::int64_t{line_bytes / vector_bytes}});
     team_.lanes = std::min<std::int64_t>(power_of_two_above(std::min(wanted, slots())), usual_threads);
     team_.items = usual_threads / team_.lanes;
@@ -181,7 +181,7 @@ class GeneralSweep {
       // Parts read their inputs from memory in every sweep, and take two launches for each.
       const bool fills_the_chip = item_blocks() >= (body_.sweeps() > 1 ? 2 : 4) * units;
       const std::int64_t block_bytes = nest_.bytes_moved() / item_blocks();
-      parts = fills_the_chip || block_bytes < 2 * body_.sweeps() * least_part_bytes
+      parts = fills_the_chip || block_bytes < 2 * least_part_bytes * body_.sweeps()
                   ? 1
                   : std::min(blocks_a_unit * units / item_blocks(), block_bytes / least_part_bytes);
     }
@@ -233,8 +233,7 @@ class GeneralSweep {
     config.add_detail("threads each", team.lanes);
     config.add_detail("blocks each", phase.merges ? 1 : parts_);
     config.add_detail("elements apart", spread_);
-    if (planning_.is_tuned(key::resident))
-      config.least_unit_blocks = static_cast<int>(planning_.tuned(key::resident, 1));
+    if (planning_.target.vendor == Vendor::nvidia) config.least_unit_blocks = least_unit_blocks;
     config.has_wide_indices = has_wide_geometry();
     KernelPlan plan = plan_kernel(std::move(config), body_, nest_, planning_);
     if (phase.step > 1 || phase.merges) plan.kernel.bytes_moved = 0;
