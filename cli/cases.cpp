@@ -11,6 +11,7 @@
 
 #include "cli/files.hpp"
 #include "cli/random/thresholds.hpp"
+#include "runtime/device/process.hpp"
 
 namespace hipkiln::cli {
 namespace {
@@ -136,6 +137,8 @@ std::vector<Entry> Selection::load() const {
   }
   for (Entry& entry : entries) {
     Spec& spec = entry.test_case.spec;
+    // Such a command plans with no context.
+    if (keeps_ranges) spec.batch_invariant |= device::environment_flag("HIPKILN_BATCH_INVARIANT");
     if (is_general && !spec.batch_invariant) spec.specialize = Specialize::general;
   }
   return entries;

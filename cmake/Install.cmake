@@ -25,7 +25,7 @@ set_target_properties(hipkiln PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hipkiln)
 install(EXPORT hipkiln NAMESPACE hipkiln:: FILE hipkilnTargets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(hipkilnConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(hipkilnConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/hipkilnConfig.cmake ${PROJECT_BINARY_DIR}/hipkilnConfigVersion.cmake
   DESTINATION ${package_folder})
 

@@ -1,5 +1,7 @@
 #include "cli/sizes/search.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hipkiln/error.hpp>
 
 #include <algorithm>
@@ -18,6 +20,7 @@ struct Patience {
   int at_first = 0;
   int for_a_find = 0;
 };
+constexpr int most_patience = 5000;
 constexpr Patience in_ranges{200, 100};
 constexpr Patience at_any_size{64, 16};
 
@@ -36,7 +39,7 @@ void sample(Patience patience, const std::function<std::optional<Spec>()>& draw,
     const std::optional<Spec> spec = draw();
     if (!spec || !visit(*spec)) continue;
     quiet = 0;
-    enough += patience.for_a_find;
+    enough = std::min(enough + patience.for_a_find, most_patience);
   }
 }
 
@@ -111,37 +114,74 @@ RecordedRanges::RecordedRanges(const std::vector<std::string>& texts, const std:
     if (!factors_.contains(recorded))
       spec::refuse("--range names the extent {}, which none of the specs has", recorded);
   }
+  report_unreached(entries);
+}
+
+RecordedRanges::Readings RecordedRanges::readings_of(const Spec& spec) const {
+  Readings readings;
+  if (ranges_.empty() || spec.specialize == Specialize::exact) return readings;
+  const std::vector<Size> sizes = sizes_of(spec);
+  const auto add = [&](const Size& size, const std::set<std::int64_t>& factors) {
+    readings.try_emplace(size.value, Reading{.factors = factors}).first->second.sizes.push_back(size);
+  };
+  for (const Size& size : sizes) {
+    if (factors_.contains(size.value)) add(size, factors_.at(size.value));
+  }
+  if (!readings.empty()) return readings;
+  // A first axis may be a product that no other shape shows, as a batch of sequences less their last token
+  // is.
+  const Dims first = ops::graph_of(spec).tensors.front().shape;
+  for (const Size& size : sizes) {
+    const auto divides = [&](const auto& range) { return range.first > 1 && size.value % range.first == 0; };
+    const auto range = std::ranges::find_if(ranges_, divides);
+    if (first.size() > 1 && size.value == first.front() && range != ranges_.end()) add(size, {range->first});
+  }
+  return readings;
+}
+
+void RecordedRanges::report_unreached(const std::vector<Entry>& entries) const {
+  if (ranges_.empty()) return;
+  constexpr std::size_t most_named = 5;
+  std::vector<std::string_view> labels;
+  for (const Entry& entry : entries) {
+    if (readings_of(entry.test_case.spec).empty()) labels.emplace_back(entry.label);
+  }
+  if (labels.empty()) return;
+  fmt::print(stderr, "hipkiln: note: no range changes {} of the {} specs, which keep their sizes: {}{}\n",
+             labels.size(), entries.size(),
+             fmt::join(std::span(labels).first(std::min(labels.size(), most_named)), ", "),
+             labels.size() > most_named ? ", ..." : "");
 }
 
 void RecordedRanges::search(const Entry& entry, const Visit& visit) const {
   const Spec& spec = entry.test_case.spec;
   visit(spec);
+  if (spec.specialize == Specialize::exact) return;
   Dice dice(1);
   if (const auto& varied = entry.test_case.ranges) {
     const auto draw = [&] {
       Dims values;
       for (const scalar::Range range : varied->ranges) values.push_back(draw_from(range, dice));
-      return valid_spec_of(varied->case_at(values));
+      spec::Case drawn = varied->case_at(values);
+      drawn.spec.batch_invariant = spec.batch_invariant;
+      return valid_spec_of(std::move(drawn));
     };
     sample(in_ranges, draw, visit);
   }
 
-  std::map<std::int64_t, std::vector<Size>> readings;  // The ways in which each extent may be a size.
-  for (Size& size : ranges_.empty() ? std::vector<Size>{} : sizes_of(spec)) {
-    if (factors_.contains(size.value)) readings[size.value].push_back(std::move(size));
-  }
+  const Readings readings = readings_of(spec);
   const auto draw = [&] {
     std::map<std::int64_t, std::int64_t> drawn;
     for (const auto& [recorded, range] : ranges_) drawn[recorded] = draw_from(range, dice);
     std::vector<Size> sizes;
     Dims values;
-    for (const auto& [extent, own] : readings) {
+    for (const auto& [extent, reading] : readings) {
       // A product may be one by chance.
       if (readings.size() > 1 && !ranges_.contains(extent) && dice.chance(0.5)) continue;
       auto value = static_cast<double>(extent);
-      for (const std::int64_t factor : factors_.at(extent))
+      for (const std::int64_t factor : reading.factors)
         value = value / static_cast<double>(factor) * static_cast<double>(drawn[factor]);
-      sizes.push_back(dice.pick(own));
+      sizes.push_back(dice.pick(reading.sizes));
       values.push_back(std::llround(std::min(value, 0x1p62)));
     }
     return resized(spec, sizes, values);

@@ -20,7 +20,8 @@ using Visit = std::function<bool(const Spec& spec)>;
 // `--range`: extents of a recording that stand for ranges.
 class RecordedRanges {
  public:
-  // Throws SpecError for a text that isn't "8=1..64", or an extent that none of the specs has.
+  // Throws SpecError for a text that isn't "8=1..64", or an extent that none of the specs has. Names on
+  // standard error the specs that no range changes.
   RecordedRanges(const std::vector<std::string>& texts, const std::vector<Entry>& entries);
 
   [[nodiscard]] bool apply_to(const Entry& entry) const { return !ranges_.empty() || entry.test_case.ranges; }
@@ -28,6 +29,16 @@ class RecordedRanges {
   void search(const Entry& entry, const Visit& visit) const;
 
  private:
+  // The ways in which an extent of a spec may be a size.
+  struct Reading {
+    std::set<std::int64_t> factors;
+    std::vector<Size> sizes = {};
+  };
+  using Readings = std::map<std::int64_t, Reading>;
+
+  [[nodiscard]] Readings readings_of(const Spec& spec) const;
+  void report_unreached(const std::vector<Entry>& entries) const;
+
   std::map<std::int64_t, scalar::Range> ranges_;
   // An extent, and those of `ranges_` that it is in proportion to: itself, or the factors that were
   // flattened.

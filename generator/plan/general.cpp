@@ -25,6 +25,16 @@ std::vector<Phase> phases_of(const Body& body, std::int64_t parts) {
   return phases;
 }
 
+std::size_t general_rank(const Body& body) {
+  const ir::Program& program = body.program();
+  std::size_t rank = 4;
+  for (ir::TensorId id = 0; id < std::ssize(program.tensors); ++id) {
+    if (program.buffer_of(id) != ir::workspace_buffer)
+      rank = std::max(rank, program.tensors[id].shape.size());
+  }
+  return rank;
+}
+
 bool is_better_across(const Nest& nest, int width) {
   const auto longest = [](const Axes& axes) { return std::ranges::max(axes, {}, &Axis::extent).extent; };
   if (longest(nest.kept) < width) return false;

@@ -25,7 +25,7 @@ std::vector<Phase> phases_of(const Body& body, std::int64_t parts);
 // `width`.
 bool is_better_across(const Nest& nest, int width);
 
-// The kept and the reduced axes that a general kernel has room for, unless a stage has more.
-constexpr std::size_t general_rank = 4;
+// The kept and the reduced axes that a general kernel has room for, unless its stage has more.
+std::size_t general_rank(const Body& body);
 
 }  // namespace hipkiln::plan

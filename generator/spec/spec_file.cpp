@@ -42,6 +42,12 @@ Case case_of(const Json& object, int position, const Variation& variation, std::
   return next;
 }
 
+// Then every size has a kernel of its own, which no sample would find.
+bool is_exact(const Json& object) {
+  const Json* word = find_member(object, "specialize");
+  return word && word->is_string() && same_name(word->get<std::string>(), "exact");
+}
+
 class FileReader {
  public:
   explicit FileReader(bool keeps_ranges) : keeps_ranges_(keeps_ranges) {}
@@ -58,7 +64,7 @@ class FileReader {
     std::shared_ptr<const Variation> variation;
     try {
       if (repeated_.contains(position)) refuse("key '{}' is given twice", excerpt(repeated_[position]));
-      variation = std::make_shared<Variation>(object, keeps_ranges_);
+      variation = std::make_shared<Variation>(object, keeps_ranges_ && !is_exact(object));
     } catch (const SpecError& error) {
       cases_.push_back(malformed(object, {.position = position}, error.what()));
       return;

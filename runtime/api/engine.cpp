@@ -71,6 +71,7 @@ Plan Engine::prepare(Spec spec, const std::optional<plan::Tuning>& tuning) {
   try {
     return prepare(std::move(graph), tuning, [&] { return to_json(spec); });
   } catch (const MissingKernel& miss) {
+    if (tuning && !tuning->empty()) throw;  // Those kernels are what was asked for.
     return prepare_general(spec, miss);
   }
 }

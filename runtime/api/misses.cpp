@@ -63,8 +63,8 @@ void Misses::warn_of_general_kernels() {
   fmt::print(
       stderr,
       "hipkiln: warning: some sizes have no kernels of their own here, and get slower general ones. {}\n",
-      path_.empty() ? "HIPKILN_RECORD collects them for the next build"
-                    : fmt::format("{} collects them for the next build", path_));
+      !has_file() ? "HIPKILN_RECORD collects them for the next build"
+                  : fmt::format("{} collects them for the next build", path_));
 }
 
 std::string Misses::build_command(const compiler::Request& request) const {
@@ -73,7 +73,7 @@ std::string Misses::build_command(const compiler::Request& request) const {
   return fmt::format(
       "{}hipkiln build {} --target {}",
       is_cpu ? fmt::format("HIPKILN_CPU_LEVEL={} ", machine.substr(machine.find(':') + 1)) : "",
-      path_.empty() ? "SPEC.json" : quoted_for_a_shell(path_), device_.target().value().architecture);
+      !has_file() ? "SPEC.json" : quoted_for_a_shell(path_), device_.target().value().architecture);
 }
 
 std::string Misses::advice_on(const Spec& spec) const {

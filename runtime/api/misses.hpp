@@ -38,6 +38,7 @@ class Misses {
   [[nodiscard]] std::string advice_on(const Spec& spec) const;
 
  private:
+  [[nodiscard]] bool has_file() const { return !path_.empty() && !recorder_.has_failed(); }
   [[nodiscard]] std::string build_command(const compiler::Request& request) const;
 
   const device::Device& device_;

@@ -152,7 +152,7 @@ void Recorder::record(const Spec& spec) {
   try {
     if (seen_.insert(identity_of(spec)).second) recordings().by_path[path_].add(path_, to_json(spec));
   } catch (const FileError& error) {
-    if (std::exchange(has_warned_, true)) return;
+    if (has_warned_.exchange(true)) return;
     fmt::print(stderr, "hipkiln: warning: can't record specs in {} ({}): {}\n", path_, purpose_,
                error.what());
   }

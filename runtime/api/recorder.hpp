@@ -3,6 +3,7 @@
 
 #include <hipkiln/spec.hpp>
 
+#include <atomic>
 #include <string>
 #include <unordered_set>
 
@@ -16,12 +17,13 @@ class Recorder {
   // The file is a whole JSON array after each call, and many processes may share it. Trouble with it is one
   // warning, and never fails the op.
   void record(const Spec& spec);
+  [[nodiscard]] bool has_failed() const { return has_warned_; }
 
  private:
   std::string path_;
   std::string purpose_;
   std::unordered_set<std::string> seen_;
-  bool has_warned_ = false;
+  std::atomic<bool> has_warned_ = false;
 };
 
 }  // namespace hipkiln::runtime

@@ -64,7 +64,11 @@ struct Turn {
 // kernel of each strategy, and they take the others by turns.
 std::vector<plan::Kernel> kernels_for(const plan::Target& target, Turn turn) {
   std::map<std::string, std::vector<plan::Kernel>, std::less<>> random;
-  static const std::vector<cli::Entry> entries = cli::random_entries({}, 1000);
+  static const std::vector<cli::Entry> entries = [] {
+    std::vector<cli::Entry> all = cli::random_entries({}, 1000);
+    std::ranges::move(cli::Selection{.random_count = 30, .is_general = true}.load(), std::back_inserter(all));
+    return all;
+  }();
   for (const cli::Entry& entry : entries) {
     for (plan::Kernel& kernel : kernels_of(entry, target))
       random[kernel.strategy].push_back(std::move(kernel));

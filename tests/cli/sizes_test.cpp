@@ -90,6 +90,31 @@ TEST_CASE("the general kernels of one size serve all others, at any alignment") 
   }
 }
 
+TEST_CASE("they serve few long scans, narrow scatters, and slices whose axes don't merge") {
+  const auto serves = [](const char* target, const char* program, const Dims& recorded, const Dims& other,
+                         const Dims& strides = {}) {
+    const auto at = [&](const Dims& extents) { return spec_at(program, extents[0], extents[1], extents[2]); };
+    Spec spec = at(other);
+    spec.specialize = Specialize::general;
+    if (!strides.empty()) spec.tensors.at("x").value().strides = strides;
+    return has_kernels(built({{.test_case = {.spec = at(recorded)}}}, plan::parse_target(target), true), spec,
+                       plan::parse_target(target));
+  };
+  CHECK(serves("cpu", programs[8], {8, 100, 12}, {2, 9001, 300}));
+  CHECK(serves("cpu", R"json({"op": "fused", "program": "y = put(x, i, x, fn='add')",
+      "tensors": {"x": {"dtype": "f32", "shape": [<A>, <B>, <C>]}, "i": {"dtype": "i64", "shape": [<A>]}, "y": {}}})json",
+               {8, 12, 100}, {33, 1, 2}));
+  CHECK(serves("sm_90", R"({"op": "copy", "tensors": {"x": {"dtype": "f32", "shape": [4, <A>, <B>, <C>]}}})",
+               {6, 10, 64}, {6, 10, 5001}, {500'000, 70'000, 6001, 1}));
+}
+
+TEST_CASE("an exact spec's ranges are listed") {
+  CHECK(parse_entries(R"({"op": "copy", "specialize": "exact", "vary": {"N": {"min": 1, "max": 4097}},
+      "tensors": {"x": {"dtype": "f32", "shape": ["N"]}}})",
+                      "", true)
+            .size() == 4097);
+}
+
 TEST_CASE("a sample of a range finds the kernels that listing it does") {
   const char* text =
       R"({"op": "layer_norm", "vary": {"B": {"min": 1, "max": 16}, "T": {"min": 1, "max": 300}},

@@ -110,3 +110,25 @@ def test_a_range_is_built_without_listing_it(hipkiln):
 def test_a_bad_range_is_named(hipkiln, text, cause):
     spec = hipkiln.spec(softmax([8, 1024]))
     assert cause in hipkiln("build", spec, "--target", "cpu", "--range", text, status=2).stderr
+
+
+def test_a_range_reaches_a_flattened_batch_and_names_the_specs_that_it_leaves(hipkiln):
+    hipkiln.use_empty_cache()
+    recording = hipkiln.spec([softmax([8, 128]), softmax([8 * 127, 100]), softmax([5, 3], name="fixed")])
+    hipkiln("build", recording, "--target", "cpu", "--no-general")
+    result = hipkiln("covers", recording, "--target", "cpu", "--range", "8=1..4096", status=1)
+    assert "missing: spec.json: #2 softmax" in result.stdout
+    assert "1 of the 3 specs, which keep their sizes: fixed" in result.stderr
+
+
+def test_no_general_kernel_stands_in_for_a_tuning_or_for_batch_invariance(node):
+    spec = node.spec(softmax([7, 1001]))
+    assert "strict" in node("run", spec, "--device", "cpu", "--tuning", "cursors=2", status=3).stderr
+    node.environment["HIPKILN_BATCH_INVARIANT"] = "1"
+    assert node.last_line("covers", spec, "--target", "cpu", status=1) == "0 tuned, 0 general, 1 missing"
+
+
+def test_no_message_points_to_a_file_that_could_not_be_written(node):
+    Path("file").touch()
+    node.use_empty_cache("file/cache")
+    assert "hipkiln build SPEC.json" in failure(node, softmax([7, 100], "bf16"))

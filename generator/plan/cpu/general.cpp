@@ -79,6 +79,10 @@ Offer offer_phases(Tiling tiling, const GeneralStage& stage, Planning& planning)
 
 }  // namespace
 
+bool takes_columns(bool is_across, int lanes, const Nest& nest, const Planning& planning) {
+  return nest.is_general ? lanes > 1 && planning.is_on(key::columns, is_across) : is_across;
+}
+
 Proposal propose_general_columns(const GeneralStage& stage, Planning& planning) {
   const auto& [body, nest] = stage;
   if (body.stage->reduced == 0) return Decline{"it reduces nothing"};

@@ -134,8 +134,8 @@ KernelPlan plan_kernel(Tiling tiling, const Body& body, const Nest& nest, const 
   Routes routes = routes_of(tiling, body, nest, planning);
   if (nest.is_general) {
     loops.has_any_length = true;
-    pad(loops.rows, tiling.is<General>() ? general_rank : 1, nest.operands.size());
-    pad(loops.items, general_rank, nest.operands.size());
+    pad(loops.rows, tiling.is<General>() ? general_rank(body) : 1, nest.operands.size());
+    pad(loops.items, general_rank(body), nest.operands.size());
   }
   const bool is_map = body.stage->reduced == 0;
   Axes all_axes{loops.run};

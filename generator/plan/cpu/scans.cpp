@@ -90,6 +90,7 @@ std::int64_t split(Tiling& tiling, const Body& body, std::int64_t task) {
 }  // namespace
 
 Proposal propose_split_scan(const ScanStage& stage, Planning& planning) {
+  if (stage.nest.is_general) return Decline{"a general scan has no parts, which would triple its kernels"};
   const Body& body = stage.body;
   Nest nest = stage.nest;
   Tiling tiling = (kept_is_innermost(nest) ? across_columns : along_rows)(body, nest, planning);
@@ -111,7 +112,9 @@ Proposal propose_split_scan(const ScanStage& stage, Planning& planning) {
 }
 
 Proposal propose_scan_columns(const ScanStage& stage, Planning& planning) {
-  if (!kept_is_innermost(stage.nest)) return Decline{"it scans along memory"};
+  const auto& [body, nest] = stage;
+  const int lanes = lanes_along(nest.kept.front(), nest, widest_value(body, true), planning);
+  if (!takes_columns(kept_is_innermost(nest), lanes, nest, planning)) return Decline{"it scans along memory"};
   return Offer(
       plan_kernel(across_columns(stage.body, stage.nest, planning), stage.body, stage.nest, planning));
 }

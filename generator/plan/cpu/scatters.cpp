@@ -83,7 +83,8 @@ Proposal propose_split_scatter(const ScatterStage& stage, Planning& planning) {
   const ir::Store& store = first_scatter(body);
   const ir::Tensor& tensor = body.program().tensors[store.tensor];
   if (const auto decline = first_of(
-          {{!store.fold, "the last update wins"},
+          {{nest.is_general, "a general scatter has no parts"},
+           {!store.fold, "the last update wins"},
            {body.first_sweep().scatters.size() > 1, "it has several scatters"},
            {tensor.dtype != body.program().nodes[store.value].type,
             "its tensor is narrower than its updates"},
@@ -118,7 +119,8 @@ Proposal propose_split_scatter(const ScatterStage& stage, Planning& planning) {
 Proposal propose_scatter_columns(const ScatterStage& stage, Planning& planning) {
   const Body& body = stage.body;
   const Nest& nest = stage.nest;
-  if (!goes_across(nest)) return Decline{"its updates of one place follow each other in memory"};
+  if (!takes_columns(goes_across(nest), lanes_for(nest.kept.front(), body, nest, planning), nest, planning))
+    return Decline{"its updates of one place follow each other in memory"};
   Loops loops{
       .run = nest.kept.front(), .rows = nest.reduced, .items = real_axes(std::span(nest.kept).subspan(1))};
   const std::int64_t rows = points_in(loops.rows);

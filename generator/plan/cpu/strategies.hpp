@@ -13,6 +13,10 @@ Proposal propose_list_map(const ListEntry& entry, Planning& planning);
 Proposal propose_general_columns(const GeneralStage& stage, Planning& planning);
 Proposal propose_general_rows(const GeneralStage& stage, Planning& planning);
 
+// Whether an ordered stage's `lanes` go along a kept axis. A general one has no columns of one lane, and
+// follows the tuning.
+bool takes_columns(bool is_across, int lanes, const Nest& nest, const Planning& planning);
+
 Proposal propose_scatter_map(const MapStage& map, Planning& planning);
 Proposal propose_column_map(const MapStage& map, Planning& planning);
 Proposal propose_map(const MapStage& map, Planning& planning);

@@ -119,8 +119,10 @@ class GeneralSweep {
     const bool is_close =
         crossing || (nest_.gathered_bytes == 0 && has_vectors(nest_, own[a], nest_.primary, width_));
     length_ = own[a].extent;
+    const bool has_spare_axis = own.size() < general_rank(body_);
     // A long row goes by tiles, so that a block reads one stretch of memory at a time.
-    const bool is_tiled = !is_close && !team_.columns && length_ > std::int64_t{4} * usual_threads * width_;
+    const bool is_tiled =
+        has_spare_axis && !is_close && !team_.columns && length_ > std::int64_t{4} * usual_threads * width_;
     spread_ = is_close ? 1 : is_tiled ? usual_threads : divide_up(length_, width_);
 
     nest_.operands.push_back({.dtype = DType::i64, .is_position = true});
@@ -142,25 +144,25 @@ class GeneralSweep {
       cut[a].extent = spread_;
       cut.insert(cut.begin() + static_cast<std::ptrdiff_t>(a) + 1, tiles);
     }
-    if (crossing) take_input_first(cut, a);
+    if (crossing) take_input_first(cut, a, has_spare_axis);
     for (Axes* axes : {&kept_, &reduced_}) {
       std::erase_if(*axes, [](const Axis& axis) { return axis.extent == 1; });
-      pad(*axes, general_rank, nest_.operands.size());
+      pad(*axes, general_rank(body_), nest_.operands.size());
     }
   }
 
   // Pairs of threads share the input's sectors, and the next blocks its lines.
-  static void take_input_first(Axes& axes, std::size_t a) {
+  static void take_input_first(Axes& axes, std::size_t a, bool has_spare_axis) {
     const auto input = axes.begin() + static_cast<std::ptrdiff_t>(a);
     std::rotate(axes.begin() + 1, input, input + 1);
-    if (axes[1].extent % 2 == 0) axes.insert(axes.begin(), split_off(axes[1], 2));
+    if (has_spare_axis && axes[1].extent % 2 == 0) axes.insert(axes.begin(), split_off(axes[1], 2));
   }
 
   void share_rows() {
     const std::int64_t to_fill_the_chip =
         std::int64_t{planning_.target.typical_units} * unit_threads / items();
-    const std::int64_t wanted = std::max({divide_up(slots(), row_turns),
-                                          to_fill_the_chip, std::int64_t{line_bytes / vector_bytes}});
+    const std::int64_t wanted =
+        std::max({divide_up(slots(), row_turns), to_fill_the_chip, std::int64_t{line_bytes / vector_bytes}});
     team_.lanes = std::min<std::int64_t>(power_of_two_above(std::min(wanted, slots())), usual_threads);
     team_.items = usual_threads / team_.lanes;
   }

@@ -39,7 +39,7 @@ HIPKILN_API std::string_view version();
 struct ContextOptions {
   /// For `cpu`. 0 is HIPKILN_THREADS, or else every core that the process may run on.
   int threads = 0;
-  /// Compiles nothing: a kernel that isn't in the cache is an error. HIPKILN_STRICT=1 also turns it on.
+  /// Compiles nothing: a miss takes general kernels, or is an error. HIPKILN_STRICT=1 also turns it on.
   bool strict = false;
   /// The one-line calls keep this many plans, and drop the least recently used.
   std::size_t max_cached_plans = 1024;
