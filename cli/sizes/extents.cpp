@@ -61,7 +61,7 @@ std::string replaced(std::string_view text, const Replacement& replacement) {
   for (language::Tokens all(text); !tokens.emplace_back(all.next()).empty();) {
   }
   std::string result;
-  const char* copied = text.data();
+  const auto* copied = text.begin();
   std::vector<Bracket> open(1);
   for (std::size_t at = 1; at + 1 < tokens.size(); ++at) {
     const std::string_view token = tokens[at];
@@ -77,10 +77,10 @@ std::string replaced(std::string_view text, const Replacement& replacement) {
     if (!is_whole || value < 1 || tokens[at - 1] == "-" ||
         !(in.kind == shape || in.kind == arange || ends_slice))
       continue;
-    result.append(copied, token.data()).append(std::to_string(replacement({value, in.entry, in.entries})));
-    copied = token.data() + token.size();
+    result.append(copied, token.begin()).append(std::to_string(replacement({value, in.entry, in.entries})));
+    copied = token.end();
   }
-  return result.append(copied, text.data() + text.size());
+  return result.append(copied, text.end());
 }
 
 std::int64_t reach_backwards(const TensorSpec& tensor) {

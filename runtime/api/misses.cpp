@@ -79,7 +79,7 @@ std::string Misses::build_command(const compiler::Request& request) const {
 std::string Misses::advice_on(const Spec& spec) const {
   const plan::Schedule schedule = plan::make_schedule(ops::graph_of(spec), device_.target().value());
   const compiler::Request request = device_.compilation(schedule.kernels.at(0));
-  const std::string difference = difference_from_nearest(spec, request, device_, store_);
+  std::string difference = difference_from_nearest(spec, request, device_, store_);
   if (request.backend == compiler::Backend::sim) return difference;
   return fmt::format("{}\nTo mend it, run this where there is a compiler, and ship that cache:\n  {}",
                      difference, build_command(request));

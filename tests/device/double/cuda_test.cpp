@@ -28,8 +28,9 @@ struct CudaDouble {
   ~CudaDouble() { CHECK(driver.live_modules == 0); }
 
   // No kernel runs, so the buffers are addresses far apart with no memory behind them.
-  const std::vector<Launch>& launch(const char* device, const char* spec) {
-    const Plan plan = Context(device).prepare(parse_spec(spec));
+  const std::vector<Launch>& launch(const char* device, const char* spec,
+                                    const std::optional<plan::Tuning>& tuning = {}) {
+    const Plan plan = runtime::prepare(Context(device), parse_spec(spec), tuning);
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const auto address = [](std::uintptr_t index) { return reinterpret_cast<void*>(index << 40); };
     driver.launches.clear();
@@ -69,10 +70,12 @@ TEST_CASE_FIXTURE(CudaDouble, "cuda: large clusters with large shared memory, or
 TEST_CASE_FIXTURE(CudaDouble, "cuda: a cooperative launch has only the blocks that can run together") {
   for (const int units : {132, 114, 42}) {
     driver.units = units;
-    REQUIRE(launch("cuda", norm).size() == 1);
+    REQUIRE(launch("cuda", norm, plan::Tuning{{"ring", 1}}).size() == 1);
     CHECK(driver.launches.front().is_cooperative);
     CHECK(driver.launches.front().grid_x > units);
   }
+  driver.units = 132;
+  CHECK(launch("cuda", norm).front().is_cooperative);
   driver.most_blocks_a_unit = 1;
   CHECK(std::ranges::none_of(launch("cuda", norm), &Launch::is_cooperative));
 }
