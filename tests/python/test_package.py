@@ -64,6 +64,7 @@ def test_the_stubs_give_types(tmp_path: Path) -> None:
 def test_the_stubs_have_every_public_name(tmp_path: Path) -> None:
     names = {f"hipkiln.{name}" for module in (hipkiln, hipkiln._core) for name in dir(module)}
     names |= {f"hipkiln.expr.{name}" for name in hipkiln._elementwise.__all__}
+    names.discard("hipkiln.backend")  # It is imported on its own, which another test may have done.
     uses = [f"print({name})" for name in sorted(names) if "._" not in name]
     (tmp_path / "user.py").write_text("\n".join(["import hipkiln", *uses]))
     subprocess.run([sys.executable, "-m", "mypy", "--strict", "user.py"], cwd=tmp_path, check=True)
