@@ -5,12 +5,12 @@
 #include <hipkiln/error.hpp>
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <iterator>
 
 #include "cli/files.hpp"
 #include "cli/random/thresholds.hpp"
+#include "runtime/compiler/shell.hpp"
 #include "runtime/device/process.hpp"
 
 namespace hipkiln::cli {
@@ -146,28 +146,18 @@ std::vector<Entry> Selection::load() const {
 
 std::string Selection::arguments_for(const Entry& entry) const {
   const RandomOptions defaults;
-  std::string text = shell_quoted(entry.file.starts_with('-') ? "./" + entry.file : entry.file);
+  std::string text = compiler::shell_quoted(entry.file.starts_with('-') ? "./" + entry.file : entry.file);
   if (entry.file.empty()) {
     text = fmt::format("--random {}", entry.index + 1);
-    if (!random.ops.empty()) text += " --ops " + shell_quoted(fmt::to_string(fmt::join(random.ops, ",")));
+    if (!random.ops.empty())
+      text += " --ops " + compiler::shell_quoted(fmt::to_string(fmt::join(random.ops, ",")));
     if (random.min_size.bytes != 0) text += fmt::format(" --min-bytes {}", random.min_size.bytes);
     if (random.max_size.bytes != 0) text += fmt::format(" --max-bytes {}", random.max_size.bytes);
     if (random.portable) text += " --portable";
-    if (!random.thresholds.empty()) text += " --thresholds " + shell_quoted(random.thresholds);
+    if (!random.thresholds.empty()) text += " --thresholds " + compiler::shell_quoted(random.thresholds);
   }
   if (entry.file.empty() || random.seed != defaults.seed) text += fmt::format(" --seed {}", random.seed);
   return fmt::format("{} --only {}{}", text, entry.index, is_general ? " --general" : "");
-}
-
-std::string shell_quoted(std::string_view text) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("_-+=:,./").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return quoted + "'";
 }
 
 }  // namespace hipkiln::cli

@@ -57,6 +57,4 @@ struct Selection {
   [[nodiscard]] std::string arguments_for(const Entry& entry) const;
 };
 
-std::string shell_quoted(std::string_view text);
-
 }  // namespace hipkiln::cli

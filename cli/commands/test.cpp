@@ -5,6 +5,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/options.hpp"
 #include "cli/runner/suite.hpp"
+#include "runtime/compiler/shell.hpp"
 #include "runtime/tools.hpp"
 
 namespace hipkiln::cli {
@@ -30,7 +31,7 @@ struct Test {
     std::string line =
         fmt::format("hipkiln test {} --device {}", selection.arguments_for(entry), context.device().name);
     if (data_kind() != (entry.file.empty() ? "mixed" : "plain")) line += " --data " + data_kind();
-    if (!tuning.empty()) line += " --tuning " + shell_quoted(tuning);
+    if (!tuning.empty()) line += " --tuning " + compiler::shell_quoted(tuning);
     if (repeat > 1) line += fmt::format(" --repeat {}", repeat);
     return sim_reverse ? line + " --sim-reverse" : line;
   }

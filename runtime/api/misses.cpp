@@ -10,6 +10,7 @@
 #include "generator/ops/graph_of.hpp"
 #include "runtime/api/nearest_kernel.hpp"
 #include "runtime/compiler/job.hpp"
+#include "runtime/compiler/shell.hpp"
 
 namespace hipkiln::runtime {
 namespace {
@@ -17,13 +18,6 @@ namespace {
 std::string path_for(const std::string& recording, const compiler::StoreOptions& options) {
   return !recording.empty() || options.cache_folder.empty() ? recording
                                                             : options.cache_folder + "/missed-specs.json";
-}
-
-std::string quoted_for_a_shell(const std::string& path) {
-  if (path.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}!#~") == std::string::npos) return path;
-  std::string text = "'";
-  for (const char letter : path) text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return text + "'";
 }
 
 }  // namespace
@@ -73,7 +67,7 @@ std::string Misses::build_command(const compiler::Request& request) const {
   return fmt::format(
       "{}hipkiln build {} --target {}",
       is_cpu ? fmt::format("HIPKILN_CPU_LEVEL={} ", machine.substr(machine.find(':') + 1)) : "",
-      !has_file() ? "SPEC.json" : quoted_for_a_shell(path_), device_.target().value().architecture);
+      !has_file() ? "SPEC.json" : compiler::shell_quoted(path_), device_.target().value().architecture);
 }
 
 std::string Misses::advice_on(const Spec& spec) const {

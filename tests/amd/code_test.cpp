@@ -13,6 +13,7 @@
 #include "generator/plan/strategies.hpp"
 #include "runtime/compiler/code_object.hpp"
 #include "runtime/compiler/settings.hpp"
+#include "runtime/compiler/shell.hpp"
 #include "runtime/compiler/worker.hpp"
 #include "runtime/tools.hpp"
 
@@ -30,9 +31,10 @@ struct Hiprtc {
     const fs::path loader = folder / "ld-linux-x86-64.so.2";
     if (folder.empty() || !fs::exists(loader)) return {.hiprtc_library = library};
     const std::string script = scratch / "workers/hipkiln-hiprtc-worker";
-    write_file(script, fmt::format("#!/bin/sh\nexec {} --library-path {} {} \"$@\"\n",
-                                   cli::shell_quoted(loader.string()), cli::shell_quoted(folder.string()),
-                                   cli::shell_quoted(worker_path("", "hiprtc"))));
+    write_file(script,
+               fmt::format("#!/bin/sh\nexec {} --library-path {} {} \"$@\"\n",
+                           compiler::shell_quoted(loader.string()), compiler::shell_quoted(folder.string()),
+                           compiler::shell_quoted(worker_path("", "hiprtc"))));
     fs::permissions(script, fs::perms::owner_all);
     return {.worker_folder = scratch / "workers", .hiprtc_library = library};
   }

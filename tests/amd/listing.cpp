@@ -7,7 +7,7 @@
 #include <stdexcept>
 
 #include "cache/scratch.hpp"
-#include "cli/cases.hpp"
+#include "runtime/compiler/shell.hpp"
 
 namespace hipkiln::testing {
 namespace {
@@ -57,7 +57,7 @@ Listing parse_listing(const std::string& text) {
 
 Listing disassemble(std::string_view code_object, const std::string& scratch_file) {
   write_file(scratch_file, std::string(code_object));
-  const std::string file = cli::shell_quoted(scratch_file);
+  const std::string file = compiler::shell_quoted(scratch_file);
   // NOLINTNEXTLINE(bugprone-command-processor): the path is quoted.
   if (std::system(("llvm-objdump-22 -d " + file + " > " + file + ".s").c_str()) != 0)
     throw std::runtime_error("llvm-objdump-22 failed on " + scratch_file);

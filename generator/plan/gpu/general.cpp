@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "generator/plan/gpu/costs.hpp"
 #include "generator/plan/gpu/keys.hpp"
 #include "generator/plan/gpu/strategies.hpp"
 
@@ -37,16 +38,14 @@ int width_for(const Body& body, bool columns) {
 
 int unroll_for(const Body& body, int width, bool columns) {
   std::int64_t bytes = 1;
-  std::int64_t nodes = 1;
   for (std::size_t sweep = 1; sweep < body.steps.size(); sweep += 2) {
     std::int64_t own = 0;
     for (const int k : body.steps[sweep].reads) own += body.operands[k].bytes();
     bytes = std::max(bytes, own);
-    nodes += std::ssize(body.steps[sweep].nodes);
   }
   return static_cast<int>(power_of_two_below(
       std::min<std::int64_t>({columns ? 4 : batch_elements / width, thread_bytes / width / bytes,
-                              most_batch_nodes / width / nodes})));
+                              most_batch_nodes / width / (swept_nodes(body) + 1)})));
 }
 
 // Whether operand k's pieces along axis `a` would be vectors.
